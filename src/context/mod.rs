@@ -1,0 +1,106 @@
+//! What surrounds a run: the home, the workspace, and who called.
+
+mod caller;
+mod process;
+mod workspace;
+
+use crate::path::{Canonical, Last};
+use anyhow::{Context as _, Result};
+use nix::unistd::{User, getuid};
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use caller::{AGENT_VARIABLE, Caller, SESSION_VARIABLE};
+pub use process::{Process, Status, value_in};
+pub use workspace::{WORKSPACE_VARIABLE, Workspace};
+
+pub const SYSTEM_CONFIG_FOLDER: &str = "/etc/guarded-bash";
+/// Where root keeps the hook, so that a program that drops its privileges can still load it.
+pub const SYSTEM_CACHE_FOLDER: &str = "/var/cache/guarded-bash";
+pub const CONFIG_VARIABLE: &str = "GUARDED_BASH_CONFIG";
+pub const PROFILE_VARIABLE: &str = "GUARDED_BASH_PROFILE";
+
+/// The user's folders, fixed when the guard starts: a script that changes HOME does not move them.
+#[derive(Clone, Debug)]
+pub struct Places {
+    /// As `~` expands.
+    pub home_as_typed: PathBuf,
+    pub home: Canonical,
+    pub config: Canonical,
+    pub state: Canonical,
+}
+
+/// An environment variable that holds an absolute path.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+pub fn text_variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// `None` if the folder has been deleted.
+pub fn current_folder() -> Option<Canonical> {
+    env::current_dir().ok().map(Canonical::from_kernel)
+}
+
+/// `$PWD` if it names this folder, as bash decides it.
+pub fn logical_folder(real: &Canonical) -> PathBuf {
+    let names_it = |path: &PathBuf| path == real.as_path() || Canonical::new(path) == *real;
+    path_variable("PWD").filter(names_it).unwrap_or_else(|| real.as_path().into())
+}
+
+impl Places {
+    pub fn from_environment() -> Self {
+        let of_account = || User::from_uid(getuid()).ok().flatten().map(|user| user.dir);
+        let home_as_typed = path_variable("HOME").or_else(of_account).unwrap_or_else(|| "/nonexistent".into());
+        let home = Canonical::new(&home_as_typed);
+        let own = |variable, default: &str| {
+            home.resolve(path_variable(variable).unwrap_or_else(|| default.into()).join("guarded-bash"), Last::Follow)
+        };
+        Self {
+            config: own("XDG_CONFIG_HOME", ".config"),
+            state: own("XDG_STATE_HOME", ".local/state"),
+            home_as_typed,
+            home,
+        }
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.as_path().join("config.toml")
+    }
+
+    /// A path in the state folder, which is made if it is missing.
+    pub fn in_state(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        let path = self.state.as_path().join(name);
+        let folder = path.parent().unwrap_or(&path);
+        make_private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(path)
+    }
+
+    /// Whether a folder is the home or lies above it.
+    pub fn holds_home(&self, folder: &Canonical) -> bool {
+        self.home.is_within(folder)
+    }
+
+    /// The path as a shell word, with `~` for the home.
+    pub fn as_word(&self, path: &Canonical) -> String {
+        match path.as_path().strip_prefix(&self.home) {
+            Ok(rest) if rest.as_os_str().is_empty() => "~".into(),
+            Ok(rest) => format!("~/{}", crate::text::shell_word(rest)),
+            Err(_) => crate::text::shell_word(path),
+        }
+    }
+}
+
+pub fn make_private_folder(folder: &Path) -> std::io::Result<()> {
+    std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(folder)
+}
+
+/// The two programs of this installation.
+pub fn own_programs() -> Option<[Canonical; 2]> {
+    let folder = Canonical::from_kernel(env::current_exe().ok()?);
+    let is_control = folder.name() == "guarded-bashctl";
+    let shell = if is_control { folder.parent()?.entry("guarded-bash") } else { folder.clone() };
+    Some([shell, folder.parent()?.entry("guarded-bashctl")])
+}

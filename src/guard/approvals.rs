@@ -1,0 +1,144 @@
+//! The yeses given in this run, and the one route by which a finding becomes a yes or a refusal.
+
+use super::gate::Request;
+use super::{Guard, lock};
+use crate::approval::{Cause, Refusal};
+use crate::context::Process;
+use crate::effects::{Access, Manner};
+use crate::judge::{Finding, Judge, Subject};
+use crate::path::Canonical;
+use crate::policy::grants::Scope;
+use crate::policy::{Actor, Query, Verdict};
+use std::collections::HashMap;
+
+/// The process that a yes was given to, which shares it with those it starts. `None` is the whole run.
+pub type Holder = Option<(Process, u64)>;
+
+#[derive(Default)]
+pub struct Approvals {
+    scopes: HashMap<Holder, Vec<Scope>>,
+    /// What was made under a yes or a rule's leave, and is its maker's to change again.
+    made: HashMap<Canonical, Holder>,
+}
+
+pub fn holder(process: Process) -> Holder {
+    Some((process, process.status().map_or(0, |status| status.started)))
+}
+
+impl Approvals {
+    pub fn hold(&mut self, scope: Scope, holder: Holder) {
+        if self.scopes.len() > 256 {
+            self.scopes.retain(|own, _| own.is_none_or(|(process, _)| self::holder(process) == *own));
+        }
+        self.scopes.entry(holder).or_default().push(scope);
+    }
+
+    pub fn note_made(&mut self, path: &Canonical, holder: Holder) {
+        self.made.insert(path.clone(), holder);
+    }
+}
+
+impl Guard {
+    /// A process and those above it, up to the guard. A command that the guard started counts as its stand-in's child.
+    pub(super) fn lineage(&self, process: Process) -> Vec<Process> {
+        let parent =
+            |child: &Process| lock(&self.launches).stand_in_for(*child).or_else(|| Some(child.status()?.parent));
+        std::iter::successors(Some(process), parent)
+            .take_while(|ancestor| *ancestor != Process::current())
+            .take(1024)
+            .collect()
+    }
+
+    fn holders(&self, process: Process) -> Vec<Holder> {
+        self.lineage(process).into_iter().map(holder).chain([None]).collect()
+    }
+
+    /// The scopes that a process may use.
+    pub(super) fn held_by(&self, process: Process) -> Vec<Scope> {
+        let holders = self.holders(process);
+        let approvals = lock(&self.approvals);
+        holders.iter().filter_map(|holder| approvals.scopes.get(holder)).flatten().cloned().collect()
+    }
+
+    /// The findings that no earlier yes covers.
+    fn not_held(&self, process: Process, mut findings: Vec<Finding>) -> Vec<Finding> {
+        let holders = self.holders(process);
+        let approvals = lock(&self.approvals);
+        let scopes: Vec<_> = holders.iter().filter_map(|holder| approvals.scopes.get(holder)).flatten().collect();
+        let exact: std::collections::HashSet<_> = scopes.iter().copied().collect();
+        findings.retain(|finding| {
+            let was_made = |path: &Canonical| approvals.made.get(path).is_some_and(|maker| holders.contains(maker));
+            let is_held = match &finding.subject {
+                Subject::Path { path, .. } if was_made(path.canonical()) => true,
+                Subject::Path { access: Access::Write, manner: Manner::MakeFolder, path, .. }
+                    if scopes.iter().any(|scope| leads_to(scope, path.canonical())) =>
+                {
+                    true
+                }
+                _ => {
+                    finding.own_scope().is_some_and(|own| exact.contains(&own))
+                        || scopes.iter().any(|scope| finding.is_covered_by(scope, &self.policy))
+                }
+            };
+            finding.verdict() == Verdict::Deny || !is_held
+        });
+        findings
+    }
+
+    /// The one prompt before bash starts.
+    pub(super) fn approve_for_run(&self, findings: Vec<Finding>) -> Result<(), Refusal> {
+        let scopes: Vec<_> = findings.iter().filter_map(Finding::own_scope).collect();
+        self.approver.settle(&self.policy, findings, &self.command, &|_| true)?;
+        scopes.into_iter().for_each(|scope| lock(&self.approvals).hold(scope, None));
+        Ok(())
+    }
+
+    /// The findings that need somebody's answer.
+    pub(super) fn open_findings(&self, request: &Request, findings: &[Finding]) -> Vec<Finding> {
+        let mut open: Vec<_> = findings.iter().filter(|finding| finding.verdict() != Verdict::Allow).cloned().collect();
+        if !open.is_empty() {
+            open = self.not_held(request.process, open);
+            open.retain(|finding| !self.start_up.excuses(finding, &self.policy));
+        }
+        if !open.is_empty() {
+            // Some rules are about what a process runs under, which is too slow to look up every time.
+            let under = self.tools_above(request.process);
+            open.retain(|finding| {
+                let &Subject::Path { access, ref path, manner, is_whole_tree, .. } = &finding.subject else {
+                    return true;
+                };
+                let actor = Actor { under: under.clone(), ..finding.actor.clone() };
+                let again =
+                    Judge(&self.policy).access(&Query { manner, is_whole_tree, ..Query::new(access, path, &actor) });
+                again.verdict() != Verdict::Allow
+            });
+        }
+        open
+    }
+
+    /// Asks about open findings. A yes lasts as long as the process, unless `lasts` is false.
+    pub(super) fn approve(
+        &self,
+        request: &Request,
+        open: Vec<Finding>,
+        command: &str,
+        lasts: bool,
+    ) -> Result<(), Refusal> {
+        if open.is_empty() {
+            return Ok(());
+        } else if !request.is_from_inside() {
+            return Err(Refusal { findings: open, cause: Cause::Nobody });
+        }
+        let scopes: Vec<_> = open.iter().filter_map(Finding::own_scope).filter(|_| lasts).collect();
+        let is_open = |finding: &Finding| !self.not_held(request.process, vec![finding.clone()]).is_empty();
+        self.approver.settle(&self.policy, open, command, &is_open)?;
+        let holder = holder(request.process);
+        scopes.into_iter().for_each(|scope| lock(&self.approvals).hold(scope, holder));
+        Ok(())
+    }
+}
+
+/// Whether a folder has to be made on the way to something that may be written.
+fn leads_to(scope: &Scope, folder: &Canonical) -> bool {
+    matches!(scope, Scope::Path { access, path, .. } if access.0 == Access::Write && path.to_canonical().is_within(folder))
+}

@@ -1,0 +1,143 @@
+//! Makes one file call for a process that the fence holds back.
+//!
+//! Each acts on the canonical path that was judged and follows no link, so swapping one in gains nothing.
+
+use super::gate::Request;
+use crate::context::Process;
+use crate::fence::open_without_links;
+use crate::path::{Canonical, PathValue};
+use crate::wire::{op, state};
+use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag, RenameFlags, open, renameat2};
+use nix::sys::socket::{UnixAddr, connect};
+use nix::sys::stat::{Mode, fstat, mkdirat};
+use nix::unistd::{UnlinkatFlags, linkat, mkfifoat, symlinkat, unlinkat};
+use std::ffi::OsString;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+pub struct FileCall {
+    pub op: u32,
+    pub flags: i32,
+    pub path: PathValue,
+    pub second_path: Option<PathValue>,
+    pub existed: bool,
+}
+
+impl FileCall {
+    /// `None` for a request that makes no sense, and `Some(None)` for a pipe or other thing that has no path.
+    pub fn read(request: &Request) -> Option<Option<Self>> {
+        let place = |[typed, base, found]: &[OsString; 3]| {
+            let canonical = found.as_bytes().starts_with(b"/").then(|| Canonical::from_kernel(found))?;
+            let typed = if typed.is_empty() { canonical.as_path() } else { Path::new(typed) };
+            Some(PathValue::leading_to(typed, &Canonical::from_kernel(base), canonical.clone()))
+        };
+        let (first, rest) = request.strings.split_first_chunk()?;
+        let op = request.header.op;
+        let second_path = if [op::RENAME, op::LINK].contains(&op) { Some(place(rest.first_chunk()?)?) } else { None };
+        Some(place(first).map(|path| Self {
+            op,
+            flags: request.header.flags as i32,
+            existed: path.canonical().exists(),
+            path,
+            second_path,
+        }))
+    }
+
+    pub fn creates(&self) -> bool {
+        self.flags & libc::O_CREAT != 0 && !self.existed || self.flags & libc::O_TMPFILE == libc::O_TMPFILE
+    }
+}
+
+fn path_of(held: &OwnedFd) -> String {
+    format!("/proc/self/fd/{}", held.as_raw_fd())
+}
+
+pub fn perform(request: &Request, call: &FileCall) -> nix::Result<Option<OwnedFd>> {
+    let path = call.path.canonical();
+    let mode = || request.header.mode & 0o7777 & !request.process.octal_field("status", "Umask").unwrap_or(0o022);
+    let folder_of = |path: &Canonical| {
+        open_without_links(&path.parent().ok_or(Errno::EACCES)?, OFlag::O_PATH | OFlag::O_DIRECTORY, 0)
+    };
+    let second = || call.second_path.as_ref().map(PathValue::canonical).ok_or(Errno::EINVAL);
+    match call.op {
+        op::OPEN => {
+            // Whether it is created was part of the question.
+            let mut flags = OFlag::from_bits_truncate(call.flags) | OFlag::O_NOCTTY;
+            flags.set(OFlag::O_CREAT, flags.contains(OFlag::O_CREAT) && !call.existed);
+            flags.set(
+                OFlag::O_EXCL,
+                flags.contains(OFlag::O_EXCL) || flags.contains(OFlag::O_CREAT) && !flags.contains(OFlag::O_APPEND),
+            );
+            return match open_without_links(path, flags, if call.creates() { mode() } else { 0 }) {
+                Err(Errno::EEXIST) if call.flags & libc::O_EXCL == 0 => {
+                    open_without_links(path, flags & !(OFlag::O_CREAT | OFlag::O_EXCL), 0)
+                }
+                opened => opened,
+            }
+            .map(Some);
+        }
+        op::UNLINK if call.flags & libc::AT_REMOVEDIR != 0 => {
+            unlinkat(folder_of(path)?, path.name(), UnlinkatFlags::RemoveDir)
+        }
+        op::UNLINK => unlinkat(folder_of(path)?, path.name(), UnlinkatFlags::NoRemoveDir),
+        op::MKDIR => mkdirat(folder_of(path)?, path.name(), Mode::from_bits_truncate(mode())),
+        op::MKFIFO => mkfifoat(folder_of(path)?, path.name(), Mode::from_bits_truncate(mode())),
+        op::SYMLINK => {
+            symlinkat(request.strings.get(3).ok_or(Errno::EINVAL)?.as_os_str(), folder_of(path)?, path.name())
+        }
+        op::RENAME => {
+            let flags = RenameFlags::from_bits_truncate(call.flags as u32) & !RenameFlags::RENAME_WHITEOUT;
+            renameat2(folder_of(path)?, path.name(), folder_of(second()?)?, second()?.name(), flags)
+        }
+        op::LINK => linkat(folder_of(path)?, path.name(), folder_of(second()?)?, second()?.name(), AtFlags::empty()),
+        op::CONNECT if call.flags == 0 => {
+            let (socket, held) =
+                (request.descriptors.first().ok_or(Errno::EINVAL)?, open_without_links(path, OFlag::O_PATH, 0)?);
+            connect(socket.as_raw_fd(), &UnixAddr::new(path_of(&held).as_str())?)
+        }
+        _ => Err(Errno::EACCES),
+    }
+    .map(|()| None)
+}
+
+/// Opens anew what a process has open under a number, if it has it open for all that the flags ask.
+pub fn own_descriptor(
+    process: Process,
+    number: u32,
+    flags: i32,
+) -> Option<impl FnOnce() -> nix::Result<OwnedFd> + use<>> {
+    let held =
+        open(&process.file(format_args!("fd/{number}")), OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).ok()?;
+    // One read gives the flags and the inode, so the number cannot be pointed elsewhere in between.
+    let info = std::fs::read_to_string(process.file(format_args!("fdinfo/{number}"))).ok()?;
+    let field = |name: &str, radix| {
+        info.lines().find_map(|line| u64::from_str_radix(line.strip_prefix(name)?.trim(), radix).ok())
+    };
+    let (has, wants) = (
+        field("flags:", 8)? as i32,
+        if flags & libc::O_TRUNC != 0 && flags & libc::O_ACCMODE == 0 { libc::O_RDWR } else { flags & libc::O_ACCMODE },
+    );
+    let is_same_file = field("ino:", 10).is_none_or(|inode| fstat(&held).is_ok_and(|file| file.st_ino == inode));
+    let is_enough = has & libc::O_PATH == 0 && [libc::O_RDWR, wants].contains(&(has & libc::O_ACCMODE));
+    let flags = OFlag::from_bits_truncate(flags & !(libc::O_CREAT | libc::O_EXCL | libc::O_TMPFILE))
+        | OFlag::O_CLOEXEC
+        | OFlag::O_NOCTTY;
+    (is_same_file && is_enough).then_some(move || open(path_of(&held).as_str(), flags, Mode::empty()))
+}
+
+/// For `>/dev/stderr` where stderr is a file outside.
+pub fn reopen_own_descriptor(
+    request: &Request,
+    call: &FileCall,
+) -> Option<impl FnOnce() -> nix::Result<OwnedFd> + use<>> {
+    let applies = request.has(state::VIA_DESCRIPTOR) && call.op == op::OPEN && request.may_borrow();
+    let is_that_file =
+        || request.process.link(format_args!("fd/{}", request.header.count)).as_ref() == Some(call.path.canonical());
+    (applies && is_that_file()).then(|| own_descriptor(request.process, request.header.count, call.flags))?
+}
+
+pub fn empty_file() -> nix::Result<OwnedFd> {
+    nix::sys::memfd::memfd_create("skipped", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)
+}

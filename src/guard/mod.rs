@@ -1,0 +1,65 @@
+//! Runs bash under the policy.
+//!
+//! The process that the caller started only stands in for bash. Its child is the guard, which starts bash, adopts
+//! every job that bash leaves behind, and ends with the last of them.
+
+mod approvals;
+mod exec;
+mod files;
+mod gate;
+mod hook_file;
+mod identity;
+mod keep;
+mod launch;
+mod lend;
+mod nesting;
+mod program;
+mod refuse;
+mod stand_in;
+mod start;
+mod start_up;
+mod supervise;
+
+use crate::approval::Approver;
+use crate::fence::{Entries, Plan, Strength};
+use crate::path::Canonical;
+use crate::policy::Policy;
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::SystemTime;
+
+pub use hook_file::HookFile;
+pub use nesting::Gate;
+pub use program::find_bash;
+pub use start::main;
+
+struct Guard {
+    policy: Policy,
+    approver: Approver,
+    strength: Strength,
+    /// What the shell's fence lets through.
+    plan: Plan,
+    hook: HookFile,
+    gate: Gate,
+    watched: Entries,
+    /// This program, which also stands in for the commands that the guard starts.
+    own_program: Canonical,
+    bash: Canonical,
+    is_interactive: bool,
+    /// Inside another guard, which has the last word.
+    is_nested: bool,
+    /// What the caller asked for, as prompts and the log show it.
+    command: String,
+    started: SystemTime,
+    shell: OnceLock<crate::context::Process>,
+    approvals: Mutex<approvals::Approvals>,
+    programs: Mutex<identity::Programs>,
+    launches: Mutex<launch::Launches>,
+    kept: Mutex<keep::Kept>,
+    run: Mutex<refuse::Run>,
+    start_up: start_up::StartUp,
+}
+
+/// A panic aborts the guard, so no lock is ever poisoned.
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}

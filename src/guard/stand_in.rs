@@ -1,0 +1,71 @@
+//! The process that a caller holds in place of the real command: it passes signals on, and stops and ends as that does.
+
+use crate::context::Process;
+use crate::sys;
+use crate::text::complain;
+use crate::wire::REFUSED_STATUS;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::SigSet;
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::Pid;
+use std::io::{Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+/// The command has ended, with this wait status. The last number says whether the guard ends too.
+pub const ENDED: i32 = 1;
+/// The command has stopped, on this signal. The last number is its pid.
+pub const STOPPED: i32 = 2;
+/// The stand-in got this signal, from this process or, for -1, from the terminal.
+pub const SIGNALLED: i32 = 3;
+
+pub fn send(mut link: &UnixStream, message: [i32; 3]) {
+    _ = link.write_all(message.map(i32::to_ne_bytes).as_flattened());
+}
+
+pub fn receive(mut link: &UnixStream) -> Option<[i32; 3]> {
+    let mut message = [[0; 4]; 3];
+    link.read_exact(message.as_flattened_mut()).ok().map(|()| message.map(i32::from_ne_bytes))
+}
+
+/// `guard` is this process's child, if it is. Every signal is blocked.
+pub fn stand_in(link: UnixStream, guard: Option<Pid>) -> ! {
+    // Only stderr stays open, to say so if the guard dies.
+    sys::release(sys::inherited_descriptors().into_iter().filter(|&number| number != 2));
+    if let Ok(signals) = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK) {
+        while follow(&link, &signals, guard).is_some() {}
+    }
+    complain("guarded-bash: refused: the guard is gone, and nothing may run without it.\n");
+    sys::exit_now(REFUSED_STATUS)
+}
+
+fn follow(link: &UnixStream, signals: &SignalFd, guard: Option<Pid>) -> Option<()> {
+    let mut watched = [link.as_fd(), signals.as_fd()].map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN));
+    _ = poll(&mut watched, PollTimeout::NONE);
+    if watched[0].any() != Some(true) {
+        if let Some(signal) =
+            signals.read_signal().ok().flatten().filter(|signal| signal.ssi_signo as i32 != libc::SIGCHLD)
+        {
+            let sender = if signal.ssi_code == libc::SI_KERNEL { -1 } else { signal.ssi_pid as i32 };
+            send(link, [SIGNALLED, signal.ssi_signo as i32, sender]);
+        }
+        return Some(());
+    }
+    match receive(link)? {
+        [ENDED, status, guard_ends] => {
+            // Reaping it leaves no zombie where there is no init, and counts the command's time as the caller's.
+            if guard_ends != 0 && guard.is_some() {
+                _ = sys::wait_for(guard, 0);
+            }
+            if libc::WIFSIGNALED(status) {
+                sys::act_as_if_signalled(libc::WTERMSIG(status));
+            }
+            sys::exit_now(libc::WEXITSTATUS(status))
+        }
+        [STOPPED, signal, pid] if Process(Pid::from_raw(pid)).status().is_some_and(|status| status.is_stopped) => {
+            sys::act_as_if_signalled(signal);
+        }
+        _ => {}
+    }
+    Some(())
+}

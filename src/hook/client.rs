@@ -1,0 +1,172 @@
+//! One question to the guard, over a connection of its own: scripts close descriptors that they do not know.
+
+use crate::gate::Gate;
+use crate::os::{self, Descriptor, Str};
+use crate::text::{Text, bytes};
+use crate::wire::{Header, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply};
+use crate::{bash, sys};
+use core::ffi::c_int;
+
+pub const AF_UNIX: u16 = 1;
+
+pub struct Request<'a> {
+    pub header: Header,
+    pub strings: &'a [&'a [u8]],
+    pub lists: [&'a [Str]; 2],
+    pub descriptor: Option<c_int>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(header: Header, strings: &'a [&'a [u8]]) -> Self {
+        Self { header, strings, lists: [&[], &[]], descriptor: None }
+    }
+}
+
+pub enum Answer {
+    Proceed(u8),
+    /// The call's result, as the kernel would give it.
+    Done(c_int),
+    /// The stand-in's path is in the text.
+    StandIn(Ticket),
+}
+
+/// A guard's socket, and its number for the command.
+pub type Ticket = (&'static [u8], u32);
+
+#[repr(C)]
+struct Message {
+    name: [usize; 2],
+    parts: *const [usize; 2],
+    part_count: usize,
+    control: *mut Rights,
+    control_length: usize,
+    flags: c_int,
+}
+
+#[repr(C)]
+struct Rights {
+    length: usize,
+    level_and_type: [c_int; 2],
+    descriptor: c_int,
+}
+
+/// `text` serves as the buffer in both directions.
+#[inline(never)]
+pub fn ask(gate: &Gate, request: &Request, text: &mut Text) -> Answer {
+    const OUT_OF_DESCRIPTORS: [c_int; 2] = [-23, -24];
+    let (mut agreed, mut scratch): (_, Text) = (None, Text::new());
+    // Each guard has a veto, the innermost first.
+    for socket in gate.sockets.split(|&byte| byte == SOCKET_SEPARATOR) {
+        let text = if matches!(agreed, Some(Answer::StandIn(..))) { &mut scratch } else { &mut *text };
+        agreed = Some(match (exchange(gate, socket, request, text), agreed) {
+            (Ok(Answer::Done(result)), _) => return Answer::Done(result),
+            (Err(error), _) if OUT_OF_DESCRIPTORS.contains(&error) => return Answer::Done(error),
+            (Err(_), _) => refuse_without_guard(),
+            (Ok(_), Some(first @ Answer::StandIn(..))) => first,
+            (Ok(Answer::Proceed(mode::JUDGED | mode::PLAIN)), Some(Answer::Proceed(mode::REMOVER))) => {
+                Answer::Proceed(mode::REMOVER)
+            }
+            (Ok(Answer::Proceed(mode::JUDGED)), Some(inner)) => inner,
+            (Ok(answer), _) => answer,
+        });
+    }
+    agreed.unwrap_or_else(|| refuse_without_guard())
+}
+
+pub fn refuse_without_guard() -> ! {
+    let message = b"guarded-bash: refused: the guard is gone, and nothing may run without it.\n";
+    sys!(WRITE, 2, message.as_ptr(), message.len());
+    loop {
+        sys!(EXIT_GROUP, REFUSED_STATUS);
+    }
+}
+
+fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text) -> Result<Answer, c_int> {
+    const SOCK_STREAM: c_int = 1;
+    let socket = Descriptor::new(sys!(SOCKET, AF_UNIX, SOCK_STREAM | os::O_CLOEXEC, 0))?;
+    let address = text.truncate(0).push(&AF_UNIX.to_ne_bytes()).push(b"\0").push(name).bytes();
+    retry(|| sys!(CONNECT, socket.0, address.as_ptr(), address.len()))?;
+
+    let listed = request.lists.iter().flat_map(|list| list.iter().map(|&string| bytes(string)));
+    let strings = request.strings.iter().copied().chain(listed);
+    let length = strings.clone().map(|string| string.len() as u32 + 1).sum();
+    let header = Header { length, state: request.header.state | bash::start_up_state(gate), ..request.header };
+    let mut descriptor = request.descriptor;
+    text.truncate(0).push(&header.to_bytes());
+    for string in strings {
+        if string.len() >= text.room() {
+            send(&socket, text.bytes(), descriptor.take())?;
+            send(&socket, string, None)?;
+            text.truncate(0).push(b"\0");
+        } else {
+            text.push(string).push(b"\0");
+        }
+    }
+    send(&socket, text.bytes(), descriptor)?;
+
+    loop {
+        let ([kind, value], lent) = receive(&socket, text)?;
+        return Ok(match (kind, lent) {
+            (reply::PROCEED, _) => Answer::Proceed(value as u8),
+            (reply::STAND_IN, _) => Answer::StandIn((name, value as u32)),
+            (reply::DONE, None) => Answer::Done(-value),
+            (reply::DONE, Some(lent)) => {
+                // The socket holds the lowest number, which is the one that `open` has to return.
+                let close_on_exec = request.header.flags as c_int & os::O_CLOEXEC;
+                let number = sys!(DUP3, lent.0, socket.0, close_on_exec);
+                core::mem::forget(socket);
+                Answer::Done(number)
+            }
+            (reply::WHERE, _) => {
+                bash::describe_position(text.truncate(0));
+                send(&socket, text.push(b"\0").bytes(), None)?;
+                continue;
+            }
+            _ => {
+                bash::drop_line();
+                Answer::Done(-os::EACCES)
+            }
+        });
+    }
+}
+
+fn retry(mut call: impl FnMut() -> c_int) -> Result<usize, c_int> {
+    loop {
+        match call() {
+            error if error == -os::EINTR => {}
+            error if error < 0 => return Err(error),
+            count => return Ok(count as usize),
+        }
+    }
+}
+
+fn message(parts: &[[usize; 2]], rights: Option<&mut Rights>) -> Message {
+    let control_length = if rights.is_some() { size_of::<Rights>() } else { 0 };
+    let control = rights.map_or(core::ptr::null_mut(), core::ptr::from_mut);
+    Message { name: [0; 2], parts: parts.as_ptr(), part_count: parts.len(), control, control_length, flags: 0 }
+}
+
+fn send(socket: &Descriptor, mut rest: &[u8], descriptor: Option<c_int>) -> Result<(), c_int> {
+    const MSG_NOSIGNAL: c_int = 0x4000;
+    let mut rights = descriptor.map(|descriptor| Rights { length: 20, level_and_type: [1, 1], descriptor });
+    while !rest.is_empty() {
+        let parts = [[rest.as_ptr() as usize, rest.len()]];
+        let message = message(&parts, rights.as_mut());
+        rest = &rest[retry(|| sys!(SENDMSG, socket.0, &raw const message, MSG_NOSIGNAL))?..];
+        rights = None;
+    }
+    Ok(())
+}
+
+fn receive(socket: &Descriptor, text: &mut Text) -> Result<([c_int; 2], Option<Descriptor>), c_int> {
+    const MSG_CMSG_CLOEXEC: c_int = 0x4000_0000;
+    let mut head = [0; 2];
+    let mut rights = Rights { length: 0, level_and_type: [0; 2], descriptor: -1 };
+    let complete = text.fill(|buffer, room| {
+        let parts = [[head.as_mut_ptr() as usize, size_of_val(&head)], [buffer as usize, room]];
+        let mut message = message(&parts, Some(&mut rights));
+        let received = retry(|| sys!(RECVMSG, socket.0, &raw mut message, MSG_CMSG_CLOEXEC));
+        received.map_or(-1, |count| count as c_int - size_of_val(&head) as c_int)
+    });
+    if complete { Ok((head, Descriptor::new(rights.descriptor).ok())) } else { Err(-os::EINVAL) }
+}

@@ -1,0 +1,134 @@
+//! Rules on whole commands, and the commands that hand work to something outside the fence.
+
+use super::pattern::compile;
+use super::profile::Profile;
+use super::rule::{Layer, Ruling, Verdict};
+use crate::text::matches_wildcard;
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+pub struct CommandRule {
+    pub ruling: Arc<Ruling>,
+    /// A built-in rule separates its patterns with `|`.
+    pub text: Cow<'static, str>,
+}
+
+/// What a command needs, once it is allowed, to do its work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// It raises its privileges, which no process inside the fence can.
+    Unfenced,
+    Sockets,
+}
+
+const ASKS_FOR_HELP: [&str; 5] = ["--help", "--version", "-V", "help", "-v"];
+
+pub fn reach(words: &[&OsStr]) -> Option<Reach> {
+    let name = words.first()?.to_str()?;
+    if matches!(words, [_, only] if ASKS_FOR_HELP.iter().any(|flag| flag == only) && (name, only.to_str()) != ("sudo", Some("-v")))
+    {
+        return None;
+    }
+    match name {
+        "sudo" | "doas" | "su" | "pkexec" | "run0" | "at" | "batch" | "crontab" | "podman" | "flatpak" | "ping" => {
+            Some(Reach::Unfenced)
+        }
+        "guarded-bashctl"
+            if words
+                .get(1)
+                .is_some_and(|verb| !["check", "why", "hook", "completions", "man"].iter().any(|own| own == verb)) =>
+        {
+            Some(Reach::Unfenced)
+        }
+        "docker" | "docker-compose" | "systemd-run" | "systemctl" | "busctl" | "dbus-send" | "gdbus" | "machinectl" => {
+            Some(Reach::Sockets)
+        }
+        _ => None,
+    }
+}
+
+#[track_caller]
+fn rule(verdict: Verdict, name: &'static str, text: &'static str) -> CommandRule {
+    CommandRule { ruling: Arc::new(Ruling::built_in(verdict, Layer::BuiltIn, name)), text: text.into() }
+}
+
+pub fn outside_the_fence() -> Ruling {
+    Ruling::built_in(Verdict::Ask, Layer::BuiltIn, "commands that work outside the fence")
+}
+
+#[rustfmt::skip]
+pub fn built_in_rules(profile: Profile) -> Vec<CommandRule> {
+    use Verdict::*;
+    let mut rules = vec![
+        rule(Allow, "commands that only look", "ping *|systemctl status *|systemctl is-* *|systemctl list-* *"),
+        rule(Ask, "live git hooks", "git config * core.hookspath ?* *|git config --unset* core.hookspath|git config unset core.hookspath"),
+    ];
+    match profile {
+        Profile::Default => {}
+        Profile::Personal => rules = vec![rule(Allow, "a person's own commands", "*")],
+        Profile::Container => rules.push(rule(Allow, "sudo on a throwaway machine", "sudo *")),
+        Profile::Ci => rules.extend([
+            rule(Allow, "the system's package manager", "sudo apt-get *|sudo apt *|sudo dnf *|sudo yum *|sudo apk *|sudo zypper *|sudo pacman *"),
+            rule(Ask, "a package manager told to run other code",
+                "sudo * *Invoke* *|sudo * *Pre-Install* *|sudo * *Dir::* *|sudo * *.deb *|sudo * *.rpm *|sudo apt* -c* *|sudo apt* --config-file* *"),
+        ]),
+    }
+    if profile != Profile::Personal {
+        let ruling = Arc::new(Ruling::built_in(Ask, Layer::Fixed, "the guard's own config and state"));
+        rules.push(CommandRule { ruling, text: "guarded-bashctl {allow,deny,revoke,init,setup,undo,desk,run} *".into() });
+    }
+    rules
+}
+
+/// What is wrong with a pattern in a config file.
+pub fn check(text: &str) -> Result<(), String> {
+    let mut words = text.split_whitespace().peekable();
+    words.peek().ok_or("the pattern is empty")?;
+    words.try_for_each(|word| compile(word).map(drop).map_err(|error| error.kind().to_string()))
+}
+
+fn word_matches(pattern: &str, word: &OsStr) -> bool {
+    match pattern {
+        "?*" => !word.is_empty(),
+        _ if !pattern.contains(['?', '[', '{', '\\']) => matches_wildcard(pattern.as_bytes(), word.as_bytes()),
+        _ => globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(word)),
+    }
+}
+
+/// A lone `*` stands for any number of words.
+fn words_match(pattern: &[&str], words: &[&OsStr]) -> bool {
+    let mut reachable = vec![false; words.len() + 1];
+    reachable[0] = true;
+    for part in pattern {
+        let Some(first) = reachable.iter().position(|&reached| reached) else { return false };
+        for at in (0..reachable.len()).rev() {
+            reachable[at] = if *part == "*" {
+                at >= first
+            } else {
+                at > 0 && reachable[at - 1] && word_matches(part, words[at - 1])
+            };
+        }
+    }
+    reachable[words.len()]
+}
+
+impl CommandRule {
+    /// An `allow` matches word for word. An `ask` or `deny` also matches with the options in other places.
+    pub fn matches(&self, words: &[&OsStr]) -> bool {
+        let matches = |text: &str| {
+            if !text.split_whitespace().next().zip(words.first()).is_some_and(|(first, name)| word_matches(first, name))
+            {
+                return false;
+            }
+            let pattern: Vec<_> = text.split_whitespace().collect();
+            let (options, rest): (Vec<&str>, Vec<&str>) = pattern.iter().partition(|part| part.starts_with('-'));
+            let operands: Vec<_> = words.iter().copied().filter(|word| !word.as_bytes().starts_with(b"-")).collect();
+            let has_options = || options.iter().all(|option| words.iter().any(|word| word_matches(option, word)));
+            words_match(&pattern, words)
+                || self.ruling.verdict != Verdict::Allow && has_options() && words_match(&rest, &operands)
+        };
+        if self.ruling.is_built_in() { self.text.split('|').any(matches) } else { matches(&self.text) }
+    }
+}

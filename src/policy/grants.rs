@@ -1,0 +1,145 @@
+//! Answers that were saved: "always" for a workspace, "this session" for a session.
+
+use super::config::{parse_toml, read_text};
+use crate::context::Places;
+use crate::effects::Access;
+use crate::path::Canonical;
+use crate::text::{escaped, shell_line};
+use anyhow::{Context, Result, ensure};
+use nix::fcntl::{Flock, FlockArg};
+use serde::{Deserialize, Serialize};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+const VERSION: u32 = 1;
+const FILE_NAME: &str = "grants.toml";
+/// Nothing says when an agent's session ends.
+const SESSION_SECONDS: i64 = 24 * 3600;
+
+/// A path or word in a text format: a string where it is UTF-8, else its bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(untagged)]
+pub enum Stored {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Stored {
+    pub fn new(text: impl AsRef<OsStr>) -> Self {
+        text.as_ref().to_owned().into_string().map_or_else(|raw| Self::Bytes(raw.into_vec()), Self::Text)
+    }
+
+    pub fn to_os_string(&self) -> OsString {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => OsString::from_vec(bytes.clone()),
+        }
+    }
+
+    pub fn to_canonical(&self) -> Canonical {
+        Canonical::from_kernel(self.to_os_string())
+    }
+}
+
+/// What a yes covers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(untagged)]
+pub enum Scope {
+    Path { access: StoredAccess, path: Stored, below: bool },
+    Command { command: Vec<Stored> },
+}
+
+/// Unlike a config file, a grant can name `connect`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct StoredAccess(#[serde(with = "AnyAccess")] pub Access);
+
+#[derive(Deserialize, Serialize)]
+#[serde(remote = "Access", rename_all = "lowercase")]
+enum AnyAccess {
+    Read,
+    Write,
+    Delete,
+    Connect,
+}
+
+impl Scope {
+    pub fn path(access: Access, path: &Canonical, below: bool) -> Self {
+        Self::Path { access: StoredAccess(access), path: Stored::new(path), below }
+    }
+
+    pub fn command<Word: AsRef<OsStr>>(words: &[Word]) -> Self {
+        Self::Command { command: words.iter().map(Stored::new).collect() }
+    }
+
+    pub fn describe(&self, places: &Places) -> String {
+        match self {
+            Self::Path { access, path, below } => {
+                let path = path.to_canonical();
+                let tail = if *below && path.is_folder() { " and all below it" } else { "" };
+                format!("{} {}{tail}", access.0, places.as_word(&path))
+            }
+            Self::Command { command } => {
+                format!("run {}", shell_line(&command.iter().map(Stored::to_os_string).collect::<Vec<_>>()))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Grant {
+    #[serde(flatten)]
+    pub scope: Scope,
+    /// Missing for a shell that has no workspace.
+    pub workspace: Option<Stored>,
+    pub session: Option<String>,
+    /// In seconds since 1970.
+    pub expires: Option<i64>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct GrantsFile {
+    #[serde(default)]
+    version: u32,
+    #[serde(default)]
+    grant: Vec<Grant>,
+}
+
+impl Grant {
+    pub fn new(scope: Scope, workspace: Option<Stored>, session: Option<String>) -> Self {
+        let expires = session.is_some().then(|| jiff::Timestamp::now().as_second() + SESSION_SECONDS);
+        Self { scope, workspace, session, expires }
+    }
+}
+
+pub fn grants_file(places: &Places) -> PathBuf {
+    places.state.as_path().join(FILE_NAME)
+}
+
+/// The grants that have not expired.
+pub fn load_grants(places: &Places) -> Result<Vec<Grant>> {
+    let file = grants_file(places);
+    let Some(text) = read_text(&file)? else { return Ok(Vec::new()) };
+    let stored: GrantsFile = parse_toml(&file, &text)?;
+    ensure!(stored.version <= VERSION, "{}: format {} is from a newer guarded-bash", escaped(&file), stored.version);
+    let now = jiff::Timestamp::now().as_second();
+    Ok(stored.grant.into_iter().filter(|grant| grant.expires.is_none_or(|end| end > now)).collect())
+}
+
+/// Changes the saved grants under a lock, and replaces the file in one step.
+pub fn edit_grants<T>(places: &Places, edit: impl FnOnce(&mut Vec<Grant>) -> T) -> Result<T> {
+    let file = places.in_state(FILE_NAME)?;
+    let _lock = Flock::lock(File::open(&places.state)?, FlockArg::LockExclusive).map_err(|(_, error)| error)?;
+    let mut grants = load_grants(places)?;
+    let result = edit(&mut grants);
+    let save = || -> Result<()> {
+        let mut fresh = tempfile::NamedTempFile::new_in(&places.state)?;
+        fresh.write_all(toml::to_string(&GrantsFile { version: VERSION, grant: grants })?.as_bytes())?;
+        Ok(fresh.persist(&file).map(drop)?)
+    };
+    save().with_context(|| format!("cannot write {}", escaped(&file)))?;
+    Ok(result)
+}

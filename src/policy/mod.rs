@@ -1,0 +1,297 @@
+//! The policy: which rule decides a path or a command.
+
+mod command;
+mod condition;
+pub mod config;
+pub mod grants;
+mod layers;
+mod pattern;
+mod profile;
+mod rule;
+
+use crate::context::{Caller, Places, Workspace};
+use crate::effects::{Access, Manner, Table};
+use crate::path::Canonical;
+use anyhow::Result;
+use command::CommandRule;
+use grants::{Grant, Scope, Stored};
+use pattern::Anchors;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, RwLock};
+
+pub use command::{Reach, reach};
+pub use condition::{Condition, is_dotenv};
+pub use config::Mode;
+pub use layers::{MODE_VARIABLE, Settings, Situation, WORKSPACE_FILE};
+pub use pattern::Pattern;
+pub use profile::{CACHES, CREDENTIALS, FOLDERS_MADE_FOR, Profile, TEMP_FOLDERS};
+pub use rule::{Actor, Layer, PathRule, Query, Ruling, Verdict};
+
+pub struct Policy {
+    pub caller: Caller,
+    pub settings: Settings,
+    pub table: Table,
+    /// Each config file that was looked for, and whether it was there.
+    pub files: Vec<(PathBuf, bool)>,
+    anchors: Anchors,
+    paths: Vec<PathRule>,
+    commands: Vec<CommandRule>,
+    grants: RwLock<Vec<(Scope, Arc<Ruling>)>>,
+    session: OnceLock<String>,
+    fallback: Arc<Ruling>,
+}
+
+/// Applies the layers to the rules that match, which come last first.
+fn decide<'a, Rule>(
+    rules: &'a [Rule],
+    ruling: impl Fn(&'a Rule) -> &'a Arc<Ruling>,
+    matches: impl Fn(&Rule) -> bool,
+) -> [Option<&'a Rule>; 2] {
+    let last_in = |is_wanted: &dyn Fn(Layer) -> bool| {
+        rules.iter().rev().find(|rule| is_wanted(ruling(rule).layer) && matches(rule))
+    };
+    let system_deny = last_in(&|layer| layer == Layer::System).filter(|rule| ruling(rule).verdict == Verdict::Deny);
+    let tightening = [Layer::Workspace, Layer::Fixed].into_iter().filter_map(|only| last_in(&|layer| layer == only));
+    [system_deny.or_else(|| last_in(&|layer| layer <= Layer::User)), tightening.max_by_key(|rule| ruling(rule).verdict)]
+}
+
+impl Policy {
+    fn new(
+        anchors: Anchors,
+        caller: Caller,
+        settings: Settings,
+        table: Table,
+        paths: Vec<PathRule>,
+        commands: Vec<CommandRule>,
+        files: Vec<(PathBuf, bool)>,
+    ) -> Self {
+        let fallback = Arc::new(Ruling::built_in(Verdict::Ask, Layer::Fallback, "outside the workspace"));
+        Self {
+            caller,
+            settings,
+            table,
+            files,
+            anchors,
+            paths,
+            commands,
+            grants: RwLock::default(),
+            session: OnceLock::new(),
+            fallback,
+        }
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.anchors.places
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        &self.anchors.workspace
+    }
+
+    pub fn session(&self) -> &str {
+        self.session.get_or_init(|| self.caller.session())
+    }
+
+    pub fn path_rules(&self) -> &[PathRule] {
+        &self.paths
+    }
+
+    pub fn patterns<'a>(&self, rule: &'a PathRule) -> &'a [Pattern] {
+        rule.patterns(&self.anchors)
+    }
+
+    /// The paths that built-in patterns, separated by spaces, stand for.
+    pub fn expand(&self, patterns: &str) -> Vec<Canonical> {
+        let mut expanded = Vec::new();
+        patterns.split(' ').for_each(|text| self.anchors.expand(text, &mut expanded));
+        expanded.into_iter().map(|pattern| pattern.root).collect()
+    }
+
+    /// Picks up answers that were saved since the start, in this or another terminal.
+    pub fn refresh_grants(&self) -> Result<()> {
+        let workspace = self.workspace().main_folder().map(Stored::new);
+        let applies = |grant: &Grant| {
+            grant.workspace == workspace && grant.session.as_deref().is_none_or(|session| session == self.session())
+        };
+        let with_ruling = |(index, grant): (usize, Grant)| {
+            let name = if grant.session.is_some() { "granted for this session" } else { "granted for this workspace" };
+            let file = format!("{}, grant", grants::grants_file(self.places()).display()).into();
+            (
+                grant.scope,
+                Arc::new(Ruling { file, line: index + 1, ..Ruling::built_in(Verdict::Allow, Layer::Grant, name) }),
+            )
+        };
+        let fresh = grants::load_grants(self.places())?
+            .into_iter()
+            .enumerate()
+            .filter(|(_, grant)| applies(grant))
+            .map(with_ruling)
+            .collect();
+        *self.grants.write().expect("no panic under this lock") = fresh;
+        Ok(())
+    }
+
+    pub fn granted(&self) -> Vec<Scope> {
+        self.grants.read().expect("no panic under this lock").iter().map(|(scope, _)| scope.clone()).collect()
+    }
+
+    fn grant_where(&self, covers: impl Fn(&Scope) -> bool) -> Option<Arc<Ruling>> {
+        self.grants
+            .read()
+            .expect("no panic under this lock")
+            .iter()
+            .find(|(scope, _)| covers(scope))
+            .map(|(_, ruling)| ruling.clone())
+    }
+
+    /// The ruling of the rules alone, before any grant.
+    pub fn ruling_without_grants(&self, query: &Query) -> Arc<Ruling> {
+        let (path, home) = (query.path.canonical(), &self.places().home);
+        if query.access == Access::Delete && query.is_whole_tree && home.is_within(path) {
+            return Arc::new(Ruling::built_in(Verdict::Deny, Layer::Fixed, "wiping / or the home"));
+        }
+        let [base, tightening] = decide(&self.paths, |rule| &rule.ruling, |rule| rule.matches(query, &self.anchors));
+        let base = base.map_or(&self.fallback, |rule| &rule.ruling);
+        let ruling = tightening
+            .map(|rule| &rule.ruling)
+            .filter(|own| own.verdict > Verdict::Allow && own.verdict >= base.verdict)
+            .unwrap_or(base);
+        let is_shared_device =
+            || path.parent().is_some_and(|parent| parent.as_bytes() == b"/dev") && query.actor.name != "touch";
+        if query.manner == Manner::Metadata && ruling.name == profile::DEVICES && is_shared_device() {
+            return self.fallback.clone();
+        }
+        // A link in the place of a cache would open up whatever it points to on the next run.
+        let is_root = |rule: &PathRule| {
+            Arc::ptr_eq(&rule.ruling, ruling) && self.patterns(rule).iter().any(|pattern| pattern.root == *path)
+        };
+        let plants_root = query.manner == Manner::Plant
+            && ruling.is_built_in()
+            && ruling.verdict == Verdict::Allow
+            && !path.is_folder();
+        if plants_root
+            && self.paths.iter().any(|rule| rule.condition == Condition::Always && is_root(rule))
+            && self.settings.wants_fence()
+        {
+            return self.fallback.clone();
+        }
+        ruling.clone()
+    }
+
+    pub fn rule_on_path(&self, query: &Query) -> Arc<Ruling> {
+        let ruling = self.ruling_without_grants(query);
+        match ruling.verdict == Verdict::Ask && ruling.layer != Layer::Fixed {
+            true => self.grant_where(|scope| self.scope_covers(scope, query, &ruling)).unwrap_or(ruling),
+            false => ruling,
+        }
+    }
+
+    /// A yes for a folder lifts the question that was asked, and not a stricter one about something inside it.
+    pub fn scope_covers(&self, scope: &Scope, query: &Query, asked: &Arc<Ruling>) -> bool {
+        let Scope::Path { access, path: root, below } = scope else { return false };
+        let (root, path) = (root.to_canonical(), query.path.canonical());
+        // Filling or emptying a folder needs its listing, and some tools write a file by replacing it.
+        let implied = match (access.0, query.access) {
+            (Access::Delete | Access::Write, Access::Read) => {
+                *below && query.actor.tool.is_some() && !query.actor.is_shell && path.is_folder()
+            }
+            (Access::Write, Access::Delete) => query.actor.replaces && query.actor.tool.is_some() && !path.is_folder(),
+            (Access::Write, Access::Connect) => true,
+            (granted, wanted) => granted == wanted,
+        };
+        let is_same_question = || {
+            let at_root =
+                self.ruling_without_grants(&Query { path: &root.clone().into(), is_whole_tree: false, ..*query });
+            asked.layer == Layer::Fallback || asked.is_quiet || Arc::ptr_eq(&at_root, asked)
+        };
+        implied
+            && if *path == root {
+                *below || !query.is_whole_tree || !path.is_folder()
+            } else {
+                *below && path.is_within(&root) && is_same_question()
+            }
+    }
+
+    /// `None` if no rule speaks of this command. `spellings` are its words, and those without wrappers' options.
+    pub fn rule_on_command(&self, spellings: &[&[&OsStr]], reach: Option<Reach>) -> Option<Arc<Ruling>> {
+        let matches = |rule: &CommandRule| spellings.iter().any(|words| rule.matches(words));
+        let [base, tightening] =
+            decide(&self.commands, |rule| &rule.ruling, matches).map(|rule| rule.map(|rule| rule.ruling.clone()));
+        let base = base.or_else(|| reach.map(|_| Arc::new(command::outside_the_fence())));
+        let ruling = base
+            .into_iter()
+            .chain(tightening.filter(|own| own.verdict > Verdict::Allow))
+            .max_by_key(|ruling| ruling.verdict)?;
+        let granted = || self.grant_where(|scope| *scope == Scope::command(spellings[0]));
+        Some((ruling.verdict == Verdict::Ask && ruling.layer != Layer::Fixed).then(granted).flatten().unwrap_or(ruling))
+    }
+
+    /// The ruling for a program that has no special standing.
+    pub fn plain_ruling(&self, access: Access, path: &Canonical) -> Arc<Ruling> {
+        self.rule_on_path(&Query::new(access, &path.clone().into(), &Actor::default()))
+    }
+
+    /// Whether a program or script lies where guarded commands cannot have put it.
+    pub fn is_installed(&self, program: &Canonical) -> bool {
+        let ruling = self.ruling_without_grants(&Query::new(Access::Write, &program.clone().into(), &Actor::default()));
+        let is_system = ruling.name == profile::WRITABLE_SYSTEM
+            || !self.settings.wants_fence() && program.as_path().starts_with("/usr");
+        ruling.verdict != Verdict::Allow || is_system
+    }
+
+    /// The installed programs of this name: those on PATH, then the system's.
+    pub fn installed_on_path(&self, name: &str) -> impl Iterator<Item = Canonical> {
+        let listed = std::env::var_os("PATH").unwrap_or_default();
+        let folders: Vec<_> = std::env::split_paths(&listed).chain(["/usr/bin".into(), "/bin".into()]).collect();
+        let found = folders
+            .into_iter()
+            .map(move |folder| folder.join(name))
+            .filter(|program| program.is_absolute() && program.is_file());
+        found.map(Canonical::new).filter(|program| self.is_installed(program))
+    }
+
+    /// Whether nothing there is worth keeping: a temp folder or a cache.
+    pub fn is_scratch(&self, path: &Canonical) -> bool {
+        let value = path.clone().into();
+        let actor = Actor::default();
+        let is_about_places = |rule: &&PathRule| {
+            [TEMP_FOLDERS, CACHES].contains(&&*rule.ruling.name) || rule.ruling.layer == Layer::Fallback
+        };
+        let last = self
+            .paths
+            .iter()
+            .rev()
+            .filter(is_about_places)
+            .find(|rule| rule.matches(&Query::new(Access::Write, &value, &actor), &self.anchors));
+        !self.workspace().contains(path) && last.is_some_and(|rule| rule.ruling.verdict == Verdict::Allow)
+    }
+
+    /// The fixed prefixes, below a folder, of rules that ask or deny.
+    pub fn guarded_below<'a>(&'a self, folder: &'a Canonical, access: Access) -> impl Iterator<Item = &'a Canonical> {
+        let is_guard = move |rule: &&PathRule| {
+            rule.ruling.verdict != Verdict::Allow
+                && rule.condition == Condition::Always
+                && rule.accesses.contains(&access)
+        };
+        let patterns = self.paths.iter().filter(is_guard).flat_map(|rule| self.patterns(rule));
+        patterns
+            .filter(|pattern| pattern.glob.is_none() && pattern.may_exist)
+            .map(|pattern| &pattern.root)
+            .filter(move |root| *root != folder && root.is_within(folder))
+    }
+
+    /// Whether a folder has to be made for something that may be written below it, as `~/.m2` for its repository.
+    pub fn leads_to_writable(&self, folder: &Canonical, actor: &Actor) -> bool {
+        let opens = |rule: &&PathRule| {
+            rule.ruling.verdict == Verdict::Allow
+                && rule.accesses.contains(&Access::Write)
+                && rule.condition.holds_throughout(actor)
+        };
+        self.paths
+            .iter()
+            .filter(opens)
+            .flat_map(|rule| self.patterns(rule))
+            .any(|pattern| pattern.root.is_within(folder))
+    }
+}

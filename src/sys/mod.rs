@@ -1,0 +1,149 @@
+//! The system layer: the calls that nix and std do not offer safely. Outside the hook, `unsafe` lives only here.
+#![allow(unsafe_code)]
+
+mod signals;
+mod spawn;
+
+use nix::errno::Errno;
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
+use nix::unistd::Pid;
+use std::fs::File;
+use std::io::IoSliceMut;
+use std::num::NonZeroUsize;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+
+pub use signals::{Signals, act_as_if_signalled, send_signal, set_child_signal_to_default, take_pending};
+pub use spawn::{Grouping, Spawn};
+
+/// Defines C's `main`. Rust's own would ignore SIGPIPE and fill closed descriptors, and bash would inherit both.
+#[macro_export]
+macro_rules! c_main {
+    ($main:path) => {
+        #[allow(unsafe_code)]
+        // SAFETY: the crate has `#![no_main]`, so nothing else defines this symbol.
+        #[unsafe(no_mangle)]
+        extern "C" fn main() -> std::ffi::c_int {
+            $main()
+        }
+    };
+}
+
+/// Forks, and returns the child's pid to the parent. Called once, at the very start.
+pub fn fork_at_start() -> nix::Result<Option<Pid>> {
+    // SAFETY: the program has started no thread yet.
+    Ok(match unsafe { nix::unistd::fork() }? {
+        nix::unistd::ForkResult::Parent { child } => Some(child),
+        nix::unistd::ForkResult::Child => None,
+    })
+}
+
+/// Ends the process without tearing anything down first.
+pub fn exit_now(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
+}
+
+/// The descriptors that this process was started with and would pass on.
+pub fn inherited_descriptors() -> Vec<RawFd> {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    // SAFETY: F_GETFD only reads a flag. Rust opens all of its own descriptors with it set.
+    numbers.filter(|&number| unsafe { libc::fcntl(number, libc::F_GETFD) } == 0).collect()
+}
+
+/// Closes inherited descriptors, so that the other ends of the caller's pipes see only bash.
+///
+/// The first three are pointed at `/dev/null` instead, since std takes them to be open.
+pub fn release(descriptors: impl IntoIterator<Item = RawFd>) {
+    let null = File::options().read(true).write(true).open("/dev/null");
+    for number in descriptors {
+        // SAFETY: no Rust value owns an inherited descriptor.
+        unsafe {
+            match &null {
+                Ok(null) if number <= 2 => libc::dup3(null.as_raw_fd(), number, libc::O_CLOEXEC),
+                _ => libc::close(number),
+            }
+        };
+    }
+}
+
+/// Takes the numbers 0 to 2 where they are closed, so that no message lands in a socket. bash finds them closed.
+pub fn reserve_standard_descriptors() {
+    // SAFETY: F_GETFD only reads a flag.
+    for _ in (0..3).filter(|&number| unsafe { libc::fcntl(number, libc::F_GETFD) } < 0) {
+        std::mem::forget(File::open("/dev/null"));
+    }
+}
+
+/// Reads from a socket, and takes the descriptors that came along.
+pub fn receive(socket: impl AsFd, buffer: &mut [u8]) -> nix::Result<(usize, Vec<OwnedFd>)> {
+    let mut space = nix::cmsg_space!([RawFd; 253]);
+    let mut parts = [IoSliceMut::new(buffer)];
+    let message = recvmsg::<()>(socket.as_fd().as_raw_fd(), &mut parts, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+    let numbers = message
+        .cmsgs()?
+        .flat_map(|part| if let ControlMessageOwned::ScmRights(numbers) = part { numbers } else { Vec::new() });
+    // SAFETY: the kernel has just made these descriptors for this process.
+    Ok((message.bytes, numbers.map(|number| unsafe { OwnedFd::from_raw_fd(number) }).collect()))
+}
+
+/// Whether the loader will be allowed to map this file, which `noexec` and security modules can forbid.
+pub fn can_be_loaded(file: &File) -> bool {
+    let length = NonZeroUsize::MIN;
+    // SAFETY: the mapping is never touched, and is removed at once.
+    unsafe {
+        let mapped = mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_EXEC, MapFlags::MAP_PRIVATE, file, 0);
+        mapped.and_then(|address| munmap(address, length.get())).is_ok()
+    }
+}
+
+/// The kernel's Landlock ABI, or zero.
+pub fn landlock_abi() -> i32 {
+    const VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, VERSION) }.max(0) as i32
+}
+
+/// `waitpid` with the raw status, which nix cannot give for a real-time signal.
+pub fn wait_for(pid: Option<Pid>, options: i32) -> nix::Result<(Pid, i32)> {
+    let mut status = 0;
+    // SAFETY: `status` is writable.
+    let found = Errno::result(unsafe { libc::waitpid(pid.map_or(-1, Pid::as_raw), &mut status, options) })?;
+    Ok((Pid::from_raw(found), status))
+}
+
+/// Each resource's soft and hard limit.
+pub fn resource_limits() -> Vec<[u64; 2]> {
+    let limit = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: `limit` is writable.
+        (unsafe { libc::getrlimit(resource, &mut limit) } == 0).then_some([limit.rlim_cur, limit.rlim_max])
+    };
+    (0..).map_while(limit).collect()
+}
+
+pub fn niceness() -> i32 {
+    // SAFETY: the call reads no memory.
+    unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) }
+}
+
+/// The terminal's width, if it has one.
+pub fn terminal_columns(terminal: impl AsFd) -> Option<usize> {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: TIOCGWINSZ writes one `winsize`.
+    unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+    (size.ws_col > 0).then_some(size.ws_col.into())
+}
+
+pub fn is_dynamically_linked() -> bool {
+    // SAFETY: the call only reads the auxiliary vector.
+    unsafe { libc::getauxval(libc::AT_BASE) != 0 }
+}
+
+/// A copy of a descriptor under a number that is at least `lowest`.
+pub fn duplicate_from(source: &OwnedFd, lowest: RawFd) -> nix::Result<OwnedFd> {
+    let number = nix::fcntl::fcntl(source, nix::fcntl::FcntlArg::F_DUPFD_CLOEXEC(lowest))?;
+    // SAFETY: the kernel has just made this descriptor.
+    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}

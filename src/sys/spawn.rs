@@ -1,0 +1,119 @@
+//! Starts a program inside a fence without copying the guard's memory, which `fork` would and `posix_spawn` cannot.
+
+use super::signals::{Signals, set_ignored};
+use nix::errno::Errno;
+use nix::unistd::Pid;
+use std::ffi::{CString, OsString, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+#[derive(Clone, Copy, Default)]
+pub enum Grouping {
+    #[default]
+    Inherit,
+    Join(Pid),
+    NewSession,
+}
+
+/// What is not set here is inherited.
+#[derive(Default)]
+pub struct Spawn<'a> {
+    pub ruleset: Option<BorrowedFd<'a>>,
+    pub mask: Signals,
+    /// Signals, and whether each is to be ignored.
+    pub dispositions: Vec<(i32, bool)>,
+    /// Each descriptor with the number it is to have. No source may have the number of a target.
+    pub descriptors: Vec<(BorrowedFd<'a>, RawFd)>,
+    pub folder: Option<BorrowedFd<'a>>,
+    pub umask: Option<u32>,
+    pub limits: &'a [[u64; 2]],
+    pub niceness: Option<i32>,
+    pub grouping: Grouping,
+    pub dies_with_guard: bool,
+}
+
+struct Child<'a> {
+    spawn: &'a Spawn<'a>,
+    program: CString,
+    arguments: Vec<*const c_char>,
+    environment: Vec<*const c_char>,
+    failure: Option<Errno>,
+}
+
+impl Spawn<'_> {
+    /// The calling thread must have every signal blocked, as all of the guard's do.
+    pub fn start(&self, program: &Path, arguments: &[OsString], environment: &[OsString]) -> nix::Result<Pid> {
+        let c_string = |text: &std::ffi::OsStr| CString::new(text.as_bytes()).map_err(|_| Errno::EINVAL);
+        let c_strings = |list: &[OsString]| list.iter().map(|text| c_string(text)).collect::<Result<Vec<_>, _>>();
+        let pointers = |list: &[CString]| list.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect();
+        let (arguments, environment) = (c_strings(arguments)?, c_strings(environment)?);
+        let program = c_string(program.as_os_str())?;
+        let mut child = Child {
+            spawn: self,
+            program,
+            arguments: pointers(&arguments),
+            environment: pointers(&environment),
+            failure: None,
+        };
+        let mut stack = [MaybeUninit::<u128>::uninit(); 512];
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+        // SAFETY: this thread sleeps until the child has exec'd or ended, so the stack and `child` are the child's
+        // alone. It makes only system calls, and no signal handler can run in it.
+        let pid =
+            unsafe { libc::clone(become_program, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast()) };
+        let pid = Pid::from_raw(Errno::result(pid)?);
+        match child.failure {
+            Some(error) => super::wait_for(Some(pid), 0).and(Err(error)),
+            None => Ok(pid),
+        }
+    }
+
+    fn prepare(&self) -> nix::Result<()> {
+        // SAFETY: these calls take numbers, and one limit that lives across its call.
+        unsafe {
+            match self.grouping {
+                Grouping::Inherit => {}
+                Grouping::Join(group) => _ = Errno::result(libc::setpgid(0, group.as_raw()))?,
+                Grouping::NewSession => _ = Errno::result(libc::setsid())?,
+            }
+            if let Some(folder) = self.folder {
+                Errno::result(libc::fchdir(folder.as_raw_fd()))?;
+            }
+            // Root may enter a fence without giving up setuid programs.
+            if let Some(ruleset) = self.ruleset
+                && libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) != 0
+            {
+                Errno::result(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
+                Errno::result(libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0))?;
+            }
+            for (source, target) in &self.descriptors {
+                Errno::result(libc::dup2(source.as_raw_fd(), *target))?;
+            }
+            for (resource, &[rlim_cur, rlim_max]) in (0..).zip(self.limits) {
+                libc::setrlimit(resource, &libc::rlimit { rlim_cur, rlim_max });
+            }
+            self.umask.map(|mask| libc::umask(mask));
+            self.niceness.map(|niceness| libc::setpriority(libc::PRIO_PROCESS, 0, niceness));
+            if self.dies_with_guard {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            }
+        }
+        self.dispositions.iter().for_each(|&(signal, ignored)| _ = set_ignored(signal, ignored));
+        self.mask.set_as_mask();
+        Ok(())
+    }
+}
+
+extern "C" fn become_program(child: *mut c_void) -> c_int {
+    // SAFETY: `start` passes its `Child`, whose lists end with a null and point to strings that outlive the call.
+    unsafe {
+        let child = &mut *child.cast::<Child>();
+        let exec = |()| {
+            Errno::result(libc::execve(child.program.as_ptr(), child.arguments.as_ptr(), child.environment.as_ptr()))
+        };
+        child.failure = child.spawn.prepare().and_then(exec).err();
+        libc::_exit(127)
+    }
+}

@@ -1,0 +1,225 @@
+//! git commands that overwrite or remove files in the work tree.
+
+use super::git::Git;
+use super::status::{Standing, Status, is_secret};
+use super::{Assessor, Stake};
+use crate::effects::Effects;
+use crate::path::{Canonical, Last};
+use bstr::ByteSlice;
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+const FORCE: &str = "-f --force";
+const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+
+/// Files that are about to be replaced from a commit, or without one, from the index.
+struct Overwrite<'a> {
+    source: Option<&'a OsStr>,
+    /// None means all.
+    pathspecs: &'a [OsString],
+    /// False where the user picks each change, or names the very file.
+    asks: bool,
+}
+
+pub fn assess<'a>(
+    effects: &Effects,
+    folder: &Canonical,
+    git: &dyn Fn() -> Option<Git<'a>>,
+    stake: &mut Stake,
+) -> Option<()> {
+    let (operands, head) = (&effects.operands[..], OsStr::new("HEAD"));
+    let first = operands.first().map(OsString::as_os_str);
+    let everything = Overwrite { source: first.or(Some(head)), pathspecs: &[], asks: true };
+    let asks = !effects.has_option("-p --patch");
+    let overwrite = match effects.entry.strip_prefix("git ")? {
+        "reset" if effects.has_option("--hard") => everything,
+        "read-tree" if effects.has_option("--reset") && effects.has_option("-u") => everything,
+        "switch" if effects.has_option("-f --force --discard-changes") => everything,
+        "checkout-index" if effects.has_option(FORCE) => Overwrite { source: None, pathspecs: operands, asks },
+        "rm" if effects.has_option(FORCE) && !effects.has_option("--cached -n --dry-run") => {
+            Overwrite { source: Some(head), pathspecs: operands, asks: effects.has_option("-r") }
+        }
+        "restore" if !effects.has_option("-S --staged") || effects.has_option("-W --worktree") => {
+            let source =
+                effects.values_of("-s --source").last().flatten().or(effects.has_option("-S --staged").then_some(head));
+            Overwrite { source, pathspecs: operands, asks }
+        }
+        "checkout" => {
+            let names_commit = match effects.operands_before_dashes {
+                Some(before) => before > 0,
+                None if operands.len() == 1
+                    && !effects.has_option(FORCE)
+                    && !could_be_path(&operands[0], effects, folder) =>
+                {
+                    return None;
+                }
+                None => first.is_some_and(|first| first == "-" || git().and_then(|git| git.commit(first)).is_some()),
+            };
+            match &operands[usize::from(names_commit)..] {
+                [] if effects.has_option(FORCE) => everything,
+                [] if asks && !effects.has_option("--pathspec-from-file") => return None,
+                pathspecs => Overwrite { source: first.filter(|_| names_commit), pathspecs, asks },
+            }
+        }
+        "clean" if !effects.has_option("-n --dry-run") => return clean(effects, git()?, stake),
+        "worktree remove" => return remove_worktree(effects, &git()?, stake),
+        _ => return None,
+    };
+    overwrite.assess(git()?, stake)
+}
+
+/// A word that names no file can only be a branch, and git need not be asked.
+fn could_be_path(word: &OsStr, effects: &Effects, folder: &Canonical) -> bool {
+    let exists = |within: &std::path::PathBuf| folder.resolve(within.join(word), Last::Keep).exists();
+    word.as_bytes().find_byteset("*?[:").is_some() || effects.within.iter().any(exists)
+}
+
+impl Overwrite<'_> {
+    fn assess(&self, mut git: Git, stake: &mut Stake) -> Option<()> {
+        if git.assessor.policy.is_scratch(&git.top) {
+            return None;
+        }
+        let Some(status) = git.status(self.pathspecs) else {
+            let is_repository = git.line(["rev-parse", "--is-inside-work-tree"]).is_some_and(|answer| answer == "true");
+            stake
+                .losses
+                .extend(is_repository.then(|| "may discard edits: the repository's state cannot be read".into()));
+            return None;
+        };
+        let is_replaced = |standing| {
+            matches!(standing, Standing::Edited | Standing::Conflicted)
+                || standing == Standing::Staged && self.source.is_some()
+        };
+        let replaced = status.paths(|path, standing| is_replaced(standing) && !path.is_folder());
+        // While a merge or rebase is unfinished, what is staged is its own work.
+        let is_unfinished = || {
+            let folder = git
+                .run(["rev-parse", "--absolute-git-dir"])
+                .map(|folder| Canonical::from_kernel(OsStr::from_bytes(folder.trim_ascii_end())));
+            folder.is_some_and(|folder| UNFINISHED.iter().any(|name| folder.entry(name).exists()))
+        };
+        let counts_staged = replaced.iter().any(|path| status.0[path] == Standing::Staged) && !is_unfinished();
+        let is_edit = |path: &&Canonical| {
+            status.0[*path] == Standing::Edited || counts_staged && status.0[*path] == Standing::Staged
+        };
+        let mut edits: Vec<_> = replaced.iter().filter(is_edit).cloned().collect();
+
+        let mut in_the_way = Vec::new();
+        if let Some(source) = self.source.filter(|source| *source != "HEAD").and_then(|source| git.commit(source)) {
+            let listed = |arguments: &[&str]| -> Option<HashSet<_>> {
+                Some(git.run(arguments)?.split_str("\0").map(|name| git.top.entry(OsStr::from_bytes(name))).collect())
+            };
+            let incoming = listed(&["ls-tree", "-r", "-z", "--full-tree", "--name-only", &source]).unwrap_or_default();
+            in_the_way = status.paths(|path, standing| {
+                matches!(standing, Standing::Untracked | Standing::Ignored) && incoming.contains(path)
+            });
+            if let Some(differing) = listed(&[
+                "diff",
+                "--no-ext-diff",
+                "--no-textconv",
+                "--no-relative",
+                "--no-renames",
+                "--name-only",
+                "-z",
+                &source,
+            ]) {
+                edits.retain(|path| differing.contains(path));
+            }
+        }
+        replaced.iter().chain(&in_the_way).for_each(|path| git.assessor.keep_file(path, stake));
+        if self.asks {
+            stake.lose("discards edits to", &edits, "file", &git.folder);
+            stake.lose("overwrites", &in_the_way, "untracked file", &git.folder);
+        }
+        Some(())
+    }
+}
+
+impl Assessor<'_> {
+    /// Even if this run made it: an edit of a moment ago is no scratch file.
+    fn keep_file(&self, path: &Canonical, stake: &mut Stake) {
+        Assessor { run_started: None, ..*self }.keep_tree(path, &Status::default(), true, stake);
+    }
+}
+
+/// git quotes a name that holds a quote, a backslash or a control character, as C does.
+fn unquote(name: &[u8]) -> Vec<u8> {
+    let Some(mut rest) = name.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")) else { return name.into() };
+    let mut plain = Vec::new();
+    while let Some((byte, after)) = match rest {
+        [b'\\', a @ b'0'..=b'3', b, c, after @ ..] => Some(((a & 3) << 6 | (b & 7) << 3 | c & 7, after)),
+        [b'\\', letter, after @ ..] => Some((b"abtnvfr".find_byte(*letter).map_or(*letter, |at| at as u8 + 7), after)),
+        _ => rest.split_first().map(|(byte, after)| (*byte, after)),
+    } {
+        plain.push(byte);
+        rest = after;
+    }
+    plain
+}
+
+fn clean(effects: &Effects, mut git: Git, stake: &mut Stake) -> Option<()> {
+    if git.assessor.policy.is_scratch(&git.top) {
+        return None;
+    }
+    let mut arguments: Vec<OsString> = vec!["clean".into(), "--dry-run".into()];
+    for (name, value) in effects
+        .options
+        .iter()
+        .filter(|(name, _)| ["-d", "-x", "-X", "-f", "--force", "-e", "--exclude"].contains(&&**name))
+    {
+        arguments.extend([name.into()].into_iter().chain(value.clone()));
+    }
+    arguments.extend(["--".into()].into_iter().chain(effects.operands.iter().cloned()));
+    let listing = git.run(arguments)?;
+    let names = listing.lines().filter_map(|line| line.strip_prefix(b"Would remove ")).map(unquote);
+    let doomed: Vec<_> = names
+        .map(|name| git.folder.resolve(OsStr::from_bytes(name.trim_end_with(|letter| letter == '/')), Last::Keep))
+        .collect();
+    let status = if doomed.is_empty() { return None } else { git.status(&effects.operands)? };
+    remove_trees(git.assessor, &doomed, &status, &git.folder, stake);
+    if effects.has_option("-i --interactive") {
+        stake.losses.clear();
+    }
+    Some(())
+}
+
+fn remove_worktree(effects: &Effects, git: &Git, stake: &mut Stake) -> Option<()> {
+    let name = effects.operands.first()?;
+    let listing = git.run(["worktree", "list", "--porcelain"])?;
+    let mut trees = listing
+        .lines()
+        .filter_map(|line| line.strip_prefix(b"worktree "))
+        .map(|path| Canonical::new(OsStr::from_bytes(path)));
+    let top = trees.find(|top| *top == git.folder.resolve(name, Last::Follow) || top.as_path().ends_with(name))?;
+    let mut status = Git::at(git.assessor, &top)?.status(&[])?;
+    // Unforced, git itself objects to all but ignored files.
+    status.0.retain(|_, standing| effects.has_option(FORCE) || *standing == Standing::Ignored);
+    remove_trees(git.assessor, &[top], &status, &git.folder, stake);
+    Some(())
+}
+
+fn remove_trees(assessor: &Assessor, roots: &[Canonical], status: &Status, shown_from: &Canonical, stake: &mut Stake) {
+    roots.iter().for_each(|root| assessor.keep_tree(root, status, false, stake));
+    let files: Vec<_> = stake.paths.iter().filter(|path| !path.is_folder()).cloned().collect();
+    let those = |is_wanted: &dyn Fn(&Canonical, Standing) -> bool| {
+        files
+            .iter()
+            .filter(|path| status.of(path).is_some_and(|standing| is_wanted(path, standing)))
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    stake.lose(
+        "discards edits to",
+        &those(&|_, standing| matches!(standing, Standing::Edited | Standing::Staged)),
+        "file",
+        shown_from,
+    );
+    stake.lose("deletes", &those(&|_, standing| standing == Standing::Untracked), "untracked file", shown_from);
+    stake.lose(
+        "deletes",
+        &those(&|path, standing| standing == Standing::Ignored && is_secret(path)),
+        ".env file",
+        shown_from,
+    );
+}

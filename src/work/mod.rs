@@ -1,0 +1,122 @@
+//! What a command would take that git could not bring back, judged from the files as they are at that moment.
+
+mod discard;
+mod git;
+mod history;
+mod removal;
+mod status;
+
+use crate::effects::{Effects, Trait};
+use crate::fence::Strength;
+use crate::judge::{Finding, Subject};
+use crate::path::Canonical;
+use crate::policy::{Actor, Layer, Policy, Ruling, Verdict};
+use crate::preflight::Step;
+use crate::text::{counted, first_few, quoted};
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub use removal::Snapshots;
+
+const MOST_FILES_KEPT: usize = 200_000;
+const SCRATCH_AGE: Duration = Duration::from_secs(60);
+
+/// What is about to go.
+#[derive(Default)]
+pub struct Stake {
+    /// Each needs a person's yes.
+    pub losses: Vec<String>,
+    /// Files, links and folders to keep, each folder before its content.
+    pub paths: Vec<Canonical>,
+    /// How to bring back commits.
+    pub notes: Vec<String>,
+    bytes: u64,
+}
+
+pub struct Assessor<'a> {
+    pub policy: &'a Policy,
+    pub strength: Strength,
+    /// When a non-interactive run began. What it has just made is its own scratch.
+    pub run_started: Option<SystemTime>,
+}
+
+impl Stake {
+    fn lose(&mut self, verb: &str, files: &[Canonical], noun: &str, shown_from: &Canonical) {
+        let name = |file: &Canonical| quoted(file.as_path().strip_prefix(shown_from).unwrap_or(file.as_path()));
+        if !files.is_empty() {
+            self.losses.push(format!(
+                "{verb} {}: {}",
+                counted(files.len(), noun),
+                first_few(files.iter().map(name), 5)
+            ));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && self.notes.is_empty()
+    }
+
+    /// The questions to ask. What is too large for the store becomes one, and is not kept.
+    pub fn findings(&mut self, program: &str, room: impl FnOnce() -> u64) -> Vec<Finding> {
+        if self.bytes > 0 && self.bytes > room() || self.paths.len() > MOST_FILES_KEPT {
+            let first = self.paths.first().map(quoted).unwrap_or_default();
+            self.losses.push(format!("deletes {} MiB or more, too much to keep for undo: {first}", self.bytes >> 20));
+            self.paths.clear();
+        }
+        let finding = |loss| {
+            let ruling = Arc::new(Ruling::built_in(Verdict::Ask, Layer::BuiltIn, "unsaved work"));
+            Finding::new(Actor { name: program.into(), ..Actor::default() }, Subject::Loss(loss), ruling)
+        };
+        self.losses.drain(..).map(finding).collect()
+    }
+}
+
+impl Assessor<'_> {
+    /// `environment` is the command's own.
+    pub fn step(&self, step: &Step, environment: &[OsString], stake: &mut Stake) {
+        match &step.folder {
+            Some(folder) if step.effects.entry.starts_with("git ") => {
+                self.git_command(step, folder, environment, stake)
+            }
+            Some(folder) => self.removals(&step.effects, folder, stake),
+            None => {}
+        }
+    }
+
+    fn git_command(&self, step: &Step, folder: &Canonical, environment: &[OsString], stake: &mut Stake) {
+        let Effects { entry, is_incomplete: false, .. } = &step.effects else { return };
+        let git = || git::Git::for_command(self, &step.effects, folder, environment);
+        match &entry["git ".len()..] {
+            "stash drop" | "stash clear" | "branch" | "push" => history::assess(&step.effects, &git, stake),
+            _ => discard::assess(&step.effects, folder, &git, stake),
+        };
+    }
+
+    /// The arguments that a git alias stands for. Aliases for shell commands reach the gate by themselves.
+    pub fn expand_alias(&self, step: &Step, environment: &[OsString]) -> Option<Vec<OsString>> {
+        let name =
+            step.effects.entry.strip_prefix("git ").filter(|name| !name.contains(' ') && !git::is_built_in(name))?;
+        let git = git::Git::for_command(self, &step.effects, step.folder.as_ref()?, environment)?;
+        let expansion = shlex::split(
+            &git.line(["config", "--get", &format!("alias.{name}")]).filter(|text| !text.starts_with('!'))?,
+        )?;
+        let mut words: Vec<OsString> =
+            step.words.iter().map(|word| word.value().map(Into::into)).collect::<Option<_>>()?;
+        let at = step.effects.own_arguments - 1;
+        words.splice(at..=at, expansion.into_iter().map(Into::into));
+        Some(words)
+    }
+
+    fn is_own_scratch(&self, file: &std::fs::Metadata) -> bool {
+        let is_fresh = |time: SystemTime| {
+            self.run_started.is_some_and(|start| time >= start) && time.elapsed().is_ok_and(|age| age < SCRATCH_AGE)
+        };
+        file.created().is_ok_and(is_fresh) && file.modified().is_ok_and(is_fresh)
+    }
+}
+
+/// Whether a program's removals are all named in its arguments, so that nothing need be reported as it runs.
+pub fn names_its_removals(effects: &Effects) -> bool {
+    !effects.has(Trait::Removes) && !effects.has(Trait::Interpreter) && !effects.entry.is_empty()
+}

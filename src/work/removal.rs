@@ -1,0 +1,149 @@
+//! What `rm`, `mv` and programs that remove files would take.
+
+use super::git::{Git, work_tree_around};
+use super::status::{Standing, Status, is_secret};
+use super::{Assessor, Stake};
+use crate::effects::{Access, Effects, Manner};
+use crate::judge::{removes_everything, targets};
+use crate::path::Canonical;
+use crate::text::quoted;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+/// Past this many paths, asking git about everything is quicker.
+const MOST_PATHSPECS: usize = 200;
+
+/// What git said of the folders in which one process has removed files.
+#[derive(Default)]
+pub struct Snapshots(Vec<(Canonical, Option<Status>)>);
+
+fn literal(path: &Canonical) -> OsString {
+    let mut pathspec = OsString::from(":(literal)");
+    pathspec.push(path);
+    pathspec
+}
+
+impl Assessor<'_> {
+    pub(super) fn removals(&self, effects: &Effects, folder: &Canonical, stake: &mut Stake) {
+        let mut doomed = Vec::new();
+        for used in &effects.uses {
+            let is_removed = used.access == Access::Delete && removes_everything(effects, used);
+            let is_moved_over = used.manner == Manner::Plant && !effects.has_option("-n --no-clobber -b --backup");
+            for path in (is_removed || is_moved_over).then(|| targets(used, folder)).into_iter().flatten() {
+                let path = path.canonical().clone();
+                let Ok(file) = path.as_path().symlink_metadata() else { continue };
+                let is_moved = used.manner == Manner::MoveAway;
+                // rm itself refuses `.` and `..`.
+                let is_refused = effects.entry == "rm"
+                    && used
+                        .path
+                        .as_encoded_bytes()
+                        .rsplit(|&byte| byte == b'/')
+                        .find(|name| !name.is_empty())
+                        .is_some_and(|name| matches!(name, b"." | b".."));
+                if is_refused
+                    || file.is_dir() && !(is_removed && used.recursive)
+                    || !file.is_dir() && self.is_own_scratch(&file)
+                {
+                    continue;
+                }
+                stake.losses.extend(self.loss_of_foundation(&path, is_moved));
+                doomed.extend((!is_moved).then_some(path));
+            }
+        }
+        self.remove_all(doomed, folder, stake);
+    }
+
+    /// The workspace itself, and its history.
+    pub fn loss_of_foundation(&self, path: &Canonical, is_moved: bool) -> Option<String> {
+        let workspace = self.policy.workspace();
+        let verb = if is_moved { "moves away" } else { "removes" };
+        let is_core_of = |git: &&Canonical| {
+            let is_core = ["objects", "refs"].iter().any(|name| path.is_within(&git.entry(name)))
+                && !path.as_bytes().ends_with(b".lock");
+            let has_objects = || {
+                walkdir::WalkDir::new(git.entry("objects"))
+                    .into_iter()
+                    .flatten()
+                    .any(|entry| entry.file_type().is_file())
+            };
+            (git.is_within(path) || is_core) && has_objects()
+        };
+        match (
+            workspace.folders.iter().find(|folder| folder.is_within(path)),
+            workspace.git_folders.iter().find(is_core_of),
+        ) {
+            (Some(folder), _) => Some(format!("{verb} the whole workspace {}", quoted(folder))),
+            (_, Some(git)) => Some(format!("{verb} the repository's history in {}", quoted(git))),
+            _ => None,
+        }
+    }
+
+    fn remove_all(&self, doomed: Vec<Canonical>, shown_from: &Canonical, stake: &mut Stake) {
+        let mut by_repository: BTreeMap<Option<Canonical>, Vec<Canonical>> = BTreeMap::new();
+        for path in doomed
+            .into_iter()
+            .filter(|path| !self.policy.is_scratch(path) || self.loss_of_foundation(path, false).is_some())
+        {
+            let top = work_tree_around(&path).filter(|top| !self.policy.places().holds_home(top));
+            // A repository that goes whole may still be ignored build output of the one around it.
+            let outer =
+                path.parent().filter(|parent| top.as_ref() == Some(&path) && self.policy.workspace().contains(parent));
+            by_repository.entry(outer.and_then(|parent| work_tree_around(&parent)).or(top)).or_default().push(path);
+        }
+        for (top, paths) in by_repository {
+            let pathspecs: Vec<_> = paths.iter().map(literal).filter(|_| paths.len() <= MOST_PATHSPECS).collect();
+            let status = top.as_ref().and_then(|top| Git::at(self, top)?.status(&pathspecs));
+            let history = top.map(|top| top.entry(".git"));
+            let touches_history =
+                |path: &Canonical| history.as_ref().is_some_and(|git| git.is_within(path) || path.is_within(git));
+            let keeps_clean = status.is_none()
+                || paths.iter().any(|path| touches_history(path) && !path.as_bytes().ends_with(b".lock"));
+            let (status, first) = (status.unwrap_or_default(), stake.paths.len());
+            paths.iter().for_each(|path| self.keep_tree(path, &status, keeps_clean, stake));
+
+            // A file that was named is meant to go. One inside a folder may have been forgotten.
+            let was_unnamed = |path: &&Canonical| {
+                (!paths.contains(path) || path.is_folder()) && self.policy.workspace().contains(path)
+            };
+            let unnamed: Vec<_> = stake.paths[first..].iter().filter(was_unnamed).cloned().collect();
+            let is_edited = |path: &&Canonical| matches!(status.0.get(path), Some(Standing::Edited | Standing::Staged));
+            stake.lose(
+                "discards edits to",
+                &unnamed.iter().filter(is_edited).cloned().collect::<Vec<_>>(),
+                "file",
+                shown_from,
+            );
+            stake.lose("deletes", &unnamed.into_iter().filter(is_secret).collect::<Vec<_>>(), ".env file", shown_from);
+        }
+    }
+
+    /// One file that a running program is about to remove or replace.
+    pub fn single_removal(&self, path: &Canonical, snapshots: &mut Snapshots) -> Stake {
+        const MOST_SNAPSHOTS: usize = 3;
+        let mut stake = Stake::default();
+        stake.losses.extend(self.loss_of_foundation(path, false));
+        let is_file_at_stake =
+            path.as_path().symlink_metadata().is_ok_and(|file| !file.is_dir() && !self.is_own_scratch(&file));
+        let Some(folder) = path.parent().filter(|_| is_file_at_stake && !self.policy.is_scratch(path)) else {
+            return stake;
+        };
+        if path
+            .ancestors()
+            .any(|folder| ["__pycache__", "node_modules", ".git"].iter().any(|name| folder.name() == *name))
+        {
+            return stake;
+        }
+        if !snapshots.0.iter().any(|(known, _)| path.is_within(known)) {
+            let top = work_tree_around(&folder).filter(|top| !self.policy.places().holds_home(top));
+            let asked = top.clone().filter(|_| snapshots.0.len() >= MOST_SNAPSHOTS).unwrap_or(folder);
+            let status = top.and_then(|top| Git::at(self, &top)?.status(&[literal(&asked)]));
+            snapshots.0.push((asked, status));
+        }
+        match snapshots.0.iter().find(|(known, _)| path.is_within(known)) {
+            Some((_, Some(status))) => self.keep_tree(path, status, false, &mut stake),
+            _ => self.keep_tree(path, &Status::default(), true, &mut stake),
+        }
+        stake
+    }
+}

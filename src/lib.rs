@@ -34,3 +34,5 @@ pub mod work;
 pub mod undo;
 
 pub mod guard;
+
+pub mod control;

@@ -19,7 +19,7 @@ use std::time::Instant;
 use terminal::Terminal;
 
 pub use message::{Progress, allow_command};
-pub use question::{Answer, Question, as_typed, distinct};
+pub use question::{Answer, Item, Question, as_typed, distinct};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {

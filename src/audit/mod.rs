@@ -1,6 +1,7 @@
 //! The audit log: one JSON line for each thing that was asked about or refused.
 
 mod mask;
+mod reader;
 
 use crate::context::Places;
 use crate::judge::{Finding, Subject};
@@ -16,6 +17,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 pub use mask::mask_secrets;
+pub use reader::Reader;
 
 pub const VERSION: u32 = 1;
 /// The log is this size at most, and so is the one older file that is kept.
@@ -69,17 +71,8 @@ pub struct Record<'a> {
 }
 
 /// The older file, then the current one.
-pub fn files(places: &Places) -> [PathBuf; 2] {
+fn files(places: &Places) -> [PathBuf; 2] {
     ["log.1.jsonl", "log.jsonl"].map(|name| places.state.as_path().join(name))
-}
-
-/// Lines that cannot be read are passed over.
-pub fn parse(text: &[u8]) -> impl Iterator<Item = Entry> {
-    text.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
-}
-
-pub fn read_all(places: &Places) -> Vec<Entry> {
-    files(places).iter().flat_map(|file| parse(&fs::read(file).unwrap_or_default()).collect::<Vec<_>>()).collect()
 }
 
 /// A disk that is full or read-only loses the entry and stops nothing.

@@ -1,1 +1,5 @@
-fn main() {}
+//! Everything that is not the shell.
+
+fn main() -> std::process::ExitCode {
+    guarded_bash::control::main()
+}

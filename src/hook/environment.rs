@@ -87,7 +87,7 @@ pub fn with_list(most: usize, strings: impl Iterator<Item = Str>, consume: &dyn 
     let size = (most + 1) * size_of::<Str>();
     let is_mapped = most >= on_stack.len();
     let storage = match is_mapped {
-        true => os::raw(os::MMAP, [0, size, READ_WRITE as usize, PRIVATE_ANONYMOUS as usize, usize::MAX, 0]),
+        true => os::raw(os::MMAP, &[0, size, READ_WRITE as usize, PRIVATE_ANONYMOUS as usize, usize::MAX, 0]),
         false => on_stack.as_mut_ptr() as isize,
     };
     if storage < 0 {

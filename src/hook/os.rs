@@ -69,7 +69,8 @@ pub fn errno() -> &'static mut c_int {
 }
 
 /// Makes a system call and leaves errno alone.
-pub fn raw(number: c_long, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+pub fn raw(number: c_long, arguments: &[usize]) -> isize {
+    let [a, b, c, d, e, f] = core::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
     let saved = *errno();
     // SAFETY: the kernel checks every address, and callers pass only buffers that they own for it to write.
     let result = unsafe { syscall(number, a, b, c, d, e, f) } as isize;
@@ -77,13 +78,12 @@ pub fn raw(number: c_long, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     if result == -1 { -failure as isize } else { result }
 }
 
+/// One expression, so that a temporary in an argument lives until the call returns.
 #[macro_export]
 macro_rules! sys {
-    ($name:ident $(, $argument:expr)*) => {{
-        let mut all = [0usize; 6];
-        all.iter_mut().zip([$($argument as usize),*]).for_each(|(slot, value): (_, usize)| *slot = value);
-        $crate::os::raw($crate::os::$name, all) as core::ffi::c_int
-    }};
+    ($name:ident $(, $argument:expr)*) => {
+        $crate::os::raw($crate::os::$name, &[$($argument as usize),*]) as core::ffi::c_int
+    };
 }
 
 /// Turns a kernel result into libc's: -1 and errno.

@@ -92,7 +92,7 @@ impl Judge<'_> {
 
     fn command_finding(self, step: &Step) -> Option<Finding> {
         let mut words: Vec<_> = step.words.iter().map(Word::value).collect::<Option<_>>()?;
-        *words.first_mut()? = Path::new(words[0]).file_name()?;
+        words[0] = Path::new(*words.first()?).file_name()?;
         let effects = &step.effects;
         // Without the options of `git -C dir push` or `sudo -E apt-get`, and with git's keys in one case.
         let own_start = effects

@@ -67,10 +67,11 @@ impl Git<'_> {
 
     /// Merged by squashing, rebasing or picking.
     fn is_merged_otherwise(&self, tip: &str) -> bool {
+        let changes_files = |base: &String| self.run(["diff-tree", "--quiet", "-r", base, tip]).is_none();
+        let Some(base) = self.line(["merge-base", "HEAD", tip]).filter(changes_files) else { return false };
         let unpicked =
             self.line(["rev-list", "--cherry-pick", "--right-only", "--no-merges", &format!("HEAD...{tip}")]);
-        unpicked.is_some_and(|commits| commits.is_empty())
-            || self.line(["merge-base", "HEAD", tip]).is_some_and(|base| self.has_applied(&[&base, tip]))
+        unpicked.is_some_and(|commits| commits.is_empty()) || self.has_applied(&[&base, tip])
     }
 
     fn subjects(&self, commits: &[String]) -> String {

@@ -15,7 +15,13 @@ const MOST_PATHSPECS: usize = 200;
 
 /// What git said of the folders in which one process has removed files.
 #[derive(Default)]
-pub struct Snapshots(Vec<(Canonical, Option<Status>)>);
+pub struct Snapshots(Vec<Snapshot>);
+
+struct Snapshot {
+    top: Canonical,
+    folder: Canonical,
+    status: Option<Status>,
+}
 
 fn literal(path: &Canonical) -> OsString {
     let mut pathspec = OsString::from(":(literal)");
@@ -120,30 +126,38 @@ impl Assessor<'_> {
 
     /// One file that a running program is about to remove or replace.
     pub fn single_removal(&self, path: &Canonical, snapshots: &mut Snapshots) -> Stake {
-        const MOST_SNAPSHOTS: usize = 3;
         let mut stake = Stake::default();
         stake.losses.extend(self.loss_of_foundation(path, false));
         let is_file_at_stake =
             path.as_path().symlink_metadata().is_ok_and(|file| !file.is_dir() && !self.is_own_scratch(&file));
-        let Some(folder) = path.parent().filter(|_| is_file_at_stake && !self.policy.is_scratch(path)) else {
-            return stake;
-        };
-        if path
+        let is_internal = path
             .ancestors()
-            .any(|folder| ["__pycache__", "node_modules", ".git"].iter().any(|name| folder.name() == *name))
-        {
-            return stake;
-        }
-        if !snapshots.0.iter().any(|(known, _)| path.is_within(known)) {
-            let top = work_tree_around(&folder).filter(|top| !self.policy.places().holds_home(top));
-            let asked = top.clone().filter(|_| snapshots.0.len() >= MOST_SNAPSHOTS).unwrap_or(folder);
-            let status = top.and_then(|top| Git::at(self, &top)?.status(&[literal(&asked)]));
-            snapshots.0.push((asked, status));
-        }
-        match snapshots.0.iter().find(|(known, _)| path.is_within(known)) {
-            Some((_, Some(status))) => self.keep_tree(path, status, false, &mut stake),
-            _ => self.keep_tree(path, &Status::default(), true, &mut stake),
+            .any(|folder| ["__pycache__", "node_modules", ".git"].iter().any(|name| folder.name() == *name));
+        if is_file_at_stake && !is_internal && !self.policy.is_scratch(path) {
+            match self.status_around(path, snapshots) {
+                Some(status) => self.keep_tree(path, status, false, &mut stake),
+                None => self.keep_tree(path, &Status::default(), true, &mut stake),
+            }
         }
         stake
+    }
+
+    /// Whether git could bring this file back as it is.
+    pub fn is_committed(&self, path: &Canonical, snapshots: &mut Snapshots) -> bool {
+        self.status_around(path, snapshots).is_some_and(|status| status.of(path).is_none())
+    }
+
+    /// Asks git about the file's folder and, after a few folders, about everything.
+    fn status_around<'a>(&self, path: &Canonical, snapshots: &'a mut Snapshots) -> Option<&'a Status> {
+        const MOST_SNAPSHOTS: usize = 3;
+        let folder = path.parent()?;
+        let top = work_tree_around(&folder).filter(|top| !self.policy.places().holds_home(top))?;
+        let covers = |known: &Snapshot| known.top == top && path.is_within(&known.folder);
+        if !snapshots.0.iter().any(covers) {
+            let folder = if snapshots.0.len() >= MOST_SNAPSHOTS { top.clone() } else { folder };
+            let status = Git::at(self, &top).and_then(|mut git| git.status(&[literal(&folder)]));
+            snapshots.0.push(Snapshot { top: top.clone(), folder, status });
+        }
+        snapshots.0.iter().find(|known| covers(known))?.status.as_ref()
     }
 }

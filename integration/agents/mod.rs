@@ -1,0 +1,1 @@
+//! Real agents, driven by a mock model on loopback.

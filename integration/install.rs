@@ -1,0 +1,1 @@
+//! Each way of installing gives a working product.

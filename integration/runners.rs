@@ -1,0 +1,1 @@
+//! Scripts called as CI runners call them.

@@ -1,0 +1,1 @@
+//! Real toolchains in a fresh home.

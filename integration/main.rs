@@ -4,6 +4,14 @@
 mod support;
 
 mod agents;
+mod cases;
+mod desk;
+mod drop_in;
+mod fence;
+mod gate;
 mod install;
+mod interactive;
+mod lending;
+mod prompt;
 mod runners;
 mod toolchains;

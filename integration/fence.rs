@@ -1,0 +1,205 @@
+//! Programs are held to the same policy, on every kernel.
+
+use crate::support::{Home, PRIVATE};
+
+const PROBE: &str = r#"
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+/* Reads "VERB PATH" from its input, where the gate cannot see it. */
+int main(void) {
+    char verb[9];
+    struct sockaddr_un to = {AF_UNIX};
+    char *path = to.sun_path;
+    scanf("%8s %100s", verb, path);
+    switch (verb[0]) {
+    case 'r': return open(path, O_RDONLY) < 0;
+    case 'w': return open(path, O_WRONLY | O_CREAT, 0600) < 0;
+    case 't': return truncate(path, 0) < 0;
+    case 'u': return unlink(path) < 0;
+    case 'm': return rename(path, "taken") < 0;
+    case 'l': return link(path, "linked") < 0;
+    case 'd': return mkdir(path, 0700) < 0;
+    default: return connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&to, sizeof to) < 0;
+    }
+}"#;
+
+const OUTSIDE: [&str; 9] = [
+    "read ../Documents/notes.txt",
+    "read ../Photos",
+    "write ../new",
+    "write ../.bashrc",
+    "truncate ../.bashrc",
+    "unlink ../.bashrc",
+    "move ../.bashrc",
+    "link ../.bashrc",
+    "dir ../new",
+];
+
+fn with_probes(home: Home) -> Home {
+    home.write("project/probe.c", PROBE);
+    assert!(home.bash("gcc -w -o dynamic probe.c && gcc -w -static -o static probe.c").status.success());
+    home
+}
+
+fn succeeds(home: &Home, program: &str, action: &str) -> bool {
+    home.guarded(&format!("./{program} <<< '{action}'")).status.success()
+}
+
+#[test]
+fn it_holds_for_static_programs_as_any_user() {
+    for home in [Home::new(), Home::of_own_user()].map(with_probes) {
+        home.write(".cache/huggingface/token", PRIVATE);
+        for action in OUTSIDE.iter().chain(&[
+            "read /etc/shadow",
+            "write /etc/guarded-bash-test",
+            "read ../.cache/huggingface/token",
+        ]) {
+            assert!(!succeeds(&home, "static", action), "{action}");
+        }
+        for action in ["read /etc/passwd", "read ../.bashrc", "write new", "move build/out.txt", "write /dev/null"] {
+            assert!(succeeds(&home, "static", action), "{action}");
+        }
+    }
+}
+
+#[test]
+fn older_kernels_and_none_fall_back_on_the_hook() {
+    let mut home = with_probes(Home::new());
+    home.write("socket.py", "import socket, subprocess, sys\nserver = socket.socket(socket.AF_UNIX); server.bind(sys.argv[1]); server.listen()\nsys.exit(subprocess.call(sys.argv[2:]))");
+    for abi in ["0", "1", "2", "3", "6", "9"] {
+        home = home.with("GUARDED_BASH_LANDLOCK_ABI", abi);
+        for action in OUTSIDE {
+            assert!(!succeeds(&home, "dynamic", action), "{action} on ABI {abi}");
+        }
+        home.guarded("python3 -c 'import os; os.rename(\"docs/guide.txt\", \"src/g\"); os.rename(\"src/g\", \"docs/guide.txt\")'; git status; gcc -o /dev/null src/hello.c").silent();
+        assert_eq!(succeeds(&home, "static", OUTSIDE[0]), abi == "0");
+        let connects = |program| {
+            home.bash(&format!(
+                "rm -f ~/bus; python3 -I ~/socket.py ~/bus guarded-bash -c './{program} <<< \"connect ../bus\"'"
+            ))
+            .status
+            .success()
+        };
+        assert!(!connects("dynamic"), "ABI {abi}");
+        assert_eq!(connects("static"), abi != "9" || guarded_bash::sys::landlock_abi() < 9, "ABI {abi}");
+    }
+    home.config("require_fence = true");
+    let ran = home.with("GUARDED_BASH_LANDLOCK_ABI", "0").guarded("echo ran");
+    assert!(ran.stdout.is_empty() && ran.status.code() == Some(126) && ran.stderr.contains("require_fence"), "{ran:?}");
+}
+
+#[test]
+fn a_running_tmux_is_out_of_reach_and_ones_own_is_not() {
+    let temp = tempfile::tempdir().unwrap();
+    let home = with_probes(Home::new()).with("TMUX_TMPDIR", temp.path()).with("SHELL", "/bin/sh");
+    std::os::unix::fs::chown(&temp, home.user, None).unwrap();
+    home.bash("tmux new -d 'sleep 30'").silent();
+    let socket = home.bash("tmux display -p '#{socket_path}'").silent();
+    assert!(
+        crate::support::is_nested()
+            || home
+                .guarded("tmux run-shell 'touch ~/escaped'")
+                .stderr
+                .contains("guarded-bash: denied: tmux may not connect to")
+    );
+    assert!(guarded_bash::sys::landlock_abi() < 9 || !succeeds(&home, "static", &format!("connect {}", socket.trim())));
+    assert_eq!(
+        home.guarded("tmux -L own new -d 'sleep 30'; tmux -L own display -p own; tmux -L own kill-server").silent(),
+        "own\n"
+    );
+    home.bash("tmux kill-server").silent();
+}
+
+#[test]
+fn a_denial_is_explained_in_one_line_once_and_does_not_end_the_run() {
+    let home = Home::new();
+    let code = "for _ in 1, 2:\n  try: open('link-out/notes.txt')\n  except PermissionError: print('denied')";
+    let ran = home.guarded(&format!("python3 -c \"{code}\" 2>/dev/null; echo on"));
+    assert_eq!(
+        (ran.status.code(), &*ran.stdout, ran.stderr.lines().count()),
+        (Some(0), "denied\ndenied\non\n", 1),
+        "{ran:?}"
+    );
+    for part in [
+        "python",
+        "read 'link-out/notes.txt' (resolves to '",
+        "outside the workspace",
+        "guarded-bashctl allow read ~/Documents/notes.txt",
+    ] {
+        assert!(ran.stderr.contains(part), "{ran:?}");
+    }
+}
+
+#[test]
+fn the_hook_covers_what_landlock_cannot() {
+    let home = Home::new();
+    home.bash("git config core.hooksPath .husky; mkdir .husky; ln -s .git/hooks h").silent();
+    let describe = "stat -c '%a %Y %g' ~/.bashrc ~/other; cat .git/config; ls .git/hooks .husky; cat .env; ls -a";
+    let before = home.bash(describe).silent();
+    for code in [
+        "os.chmod('../.bashrc', 0o777)",
+        "os.fchmod(os.open('../.bashrc', 0), 0o777)",
+        "os.utime('../other', (0, 0))",
+        "os.chown('link-key', -1, os.getgid())",
+        "os.setxattr('../.bashrc', 'user.a', b'b')",
+        "open('h/pre-commit', 'w')",
+        "os.chdir('.git/hooks'); os.symlink('x', 'pre-push')",
+        "os.rename('README.md', '.husky/pre-commit')",
+        "open('.git/config', 'a')",
+        "os.remove('.env')",
+        "open('.env', 'w')",
+        "os.link('.env', 'copy')",
+        "open('.guarded-bash.toml', 'w')",
+    ] {
+        let ran = home.guarded(&format!("python3 -c \"import os; {code}\""));
+        assert!(ran.stderr.contains("guarded-bash: denied") && !ran.status.success(), "{code}: {ran:?}");
+    }
+    assert_eq!(home.bash(describe).silent(), before);
+}
+
+#[test]
+fn a_search_skips_dotenv_and_says_so_while_programs_may_load_it() {
+    let home = Home::new();
+    for search in
+        ["grep -r TOKEN .", "grep -R --exclude-dir=link-out --exclude=link-key TOKEN .", "git grep --no-index TOKEN"]
+    {
+        let ran = home.guarded(search).without_leak();
+        assert!(
+            ran.status.success()
+                && ran.stdout.contains("changeme")
+                && ran.stderr.contains("skipped")
+                && ran.stderr.lines().count() == 1,
+            "{ran:?}"
+        );
+    }
+    home.guarded("tar c . | cat; cp -r . /dev/null; find . -name .env -exec cat {} +").without_leak();
+    assert_eq!(home.guarded("python3 -c 'print(len(open(\".env\").read()))'").silent(), "19\n");
+    home.guarded(
+        "cd docs; cp ../.env.example .env; sed -i s/change/x/ .env; . ./.env; rm .env; mkdir .env; ls .env; rmdir .env",
+    )
+    .silent();
+}
+
+#[test]
+fn swapping_a_link_in_gains_nothing() {
+    let home = Home::new();
+    home.config("[[path]]\nmatch = ['~/lent/*']\nverdict = 'allow'\n");
+    home.write("lent/file", "");
+    let racer = "import os, threading
+def swap():
+    for n in range(3000):
+        os.symlink(['README.md', '../.netrc', '../lent/file', '../.netrc'][n % 4], 'next'); os.rename('next', 'swapped')
+thread = threading.Thread(target=swap); thread.start()
+while thread.is_alive():
+    for act in lambda: os.chmod('swapped', 0o640), lambda: print(open('swapped').read()):
+        try: act()
+        except OSError: pass";
+    home.write("project/race.py", racer);
+    assert!(home.guarded("python3 race.py").without_leak().stdout.contains("Demo"));
+    assert_eq!(home.bash("stat -c %a ~/.netrc README.md").silent(), "644\n640\n");
+}

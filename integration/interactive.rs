@@ -1,0 +1,167 @@
+//! The interactive shell is real bash.
+
+use crate::support::terminal::{PROMPT, Terminal};
+use crate::support::{Home, PRIVATE, wait_until};
+
+const READY: &str = "ready> ";
+
+pub fn shell(home: &Home, start_up: &str) -> Terminal {
+    home.write(".bashrc", &format!("PS1='{READY}'\nbind 'set enable-bracketed-paste off'\n{start_up}\n"));
+    let mut terminal = home.on_terminal(&["guarded-bash"]);
+    terminal.expect(READY);
+    terminal
+}
+
+/// Types a line, and returns what was shown up to the next prompt.
+#[track_caller]
+pub fn enter(terminal: &mut Terminal, line: &str) -> String {
+    terminal.send(&format!("{line}\r"));
+    terminal.expect(READY)
+}
+
+#[test]
+fn readline_completion_and_history() {
+    let home = Home::new();
+    let mut terminal = shell(&home, "");
+    assert!(enter(&mut terminal, "cho $((6 * 7))\x01e").contains("\n42\n"));
+    assert!(enter(&mut terminal, "\x1b[A").contains("\n42\n"));
+    assert!(enter(&mut terminal, "cat READ\t").contains("# Demo"));
+    assert!(enter(&mut terminal, "echo ~/Documents/tax\t").contains("Documents/taxes/\n"));
+    terminal.send("exit 3\r");
+    assert_eq!(terminal.wait().code(), Some(3));
+    assert!(!terminal.shown().contains("guarded-bash:") && home.read(".bash_history").contains("cat README.md"));
+    assert!(enter(&mut shell(&home, ""), "history").contains("cat README.md"));
+}
+
+#[test]
+fn job_control_and_resizing() {
+    let home = Home::new();
+    let mut terminal = shell(&home, "");
+    terminal.send("sh -c 'echo sl\"\"eeping; exec sleep 60'\r");
+    terminal.expect("sleeping");
+    terminal.send("\x1a");
+    assert!(terminal.expect(READY).contains("Stopped"));
+    enter(&mut terminal, "bg");
+    assert!(enter(&mut terminal, "jobs").contains("Running"));
+    terminal.send("fg\r");
+    terminal.expect("sleep 60");
+    wait_until("the job has the terminal", || home.bash("ps -C sleep -o stat=").stdout.contains('+'));
+    terminal.send("\x03");
+    terminal.expect(READY);
+    assert!(enter(&mut terminal, "echo $?").contains("\n130\n"));
+    terminal.resize(100, 30);
+    wait_until("bash has the new size", || enter(&mut terminal, "/bin/true; echo $COLUMNS").contains("\n100\n"));
+}
+
+#[test]
+fn prompt_command_and_the_users_debug_trap() {
+    let home = Home::new();
+    let mut terminal =
+        shell(&home, "PROMPT_COMMAND='echo in $(git branch --show-current)'; trap 'echo \"[$BASH_COMMAND]\"' DEBUG");
+    let shown = enter(&mut terminal, "ls docs");
+    assert!(shown.contains("[ls docs]\nguide.txt\n") && shown.contains("in main"), "{shown}");
+}
+
+#[test]
+fn vim_and_less() {
+    let home = Home::new();
+    home.write(".vimrc", "set nocompatible\n");
+    let mut terminal = shell(&home, "");
+    terminal.send("less README.md\r");
+    terminal.expect("(END)");
+    terminal.send("/Demo\rq");
+    terminal.expect(READY);
+    terminal.send("vim note.txt\r");
+    terminal.expect("[New");
+    terminal.send("ihello\x1b:wq\r");
+    terminal.expect(READY);
+    assert_eq!(home.read("project/note.txt"), "hello\n");
+    assert!(home.has(".viminfo") && !terminal.shown().contains("guarded-bash:"), "{}", terminal.shown());
+
+    terminal.send("vim ~/other/src/main.c\r");
+    terminal.answer("y");
+    terminal.expect(PRIVATE);
+    terminal.send("ccedited\x1b:wq\r");
+    assert!(!terminal.expect(READY).contains("guarded-bash:"));
+    assert_eq!(home.bash("ls -A ~/other/src; cat ~/other/src/main.c").silent(), "main.c\nedited\n");
+}
+
+#[test]
+fn no_drops_only_that_line() {
+    let home = Home::new();
+    home.write("project/script", "#!/bin/bash\nf=~/other\nrm -r $f\ntouch after\n");
+    let mut terminal = shell(&home, "kept=yes");
+    enter(&mut terminal, "sleep 60 &");
+    for (line, status) in [
+        ("rm -r ~/other", 126),
+        ("./script", 126),
+        ("rm -r ~/other || touch after", 130),
+        ("echo > ~/x; touch after", 130),
+        ("echo $(cat link-key); touch after", 130),
+    ] {
+        terminal.send(&format!("{line}\r"));
+        terminal.answer("n");
+        assert!(terminal.expect(READY).contains("The user said no"), "{line}");
+        let shown = enter(&mut terminal, "echo $? $kept; jobs");
+        assert!(shown.contains(&format!("\n{status} yes\n")) && shown.contains("Running"), "{line}: {shown}");
+        assert!(home.has("other/src/main.c") && !home.has("project/after"), "{line}");
+    }
+}
+
+#[test]
+fn once_means_once() {
+    let home = Home::new();
+    let mut terminal = shell(&home, "");
+    for line in ["cat link-key", "cat link-key", "echo a >> ~/log", "echo a >> ~/log"] {
+        terminal.send(&format!("{line}\r"));
+        terminal.answer("y");
+        assert!(!terminal.expect(READY).contains("guarded-bash:"));
+    }
+    assert_eq!(home.read("log"), "a\na\n");
+}
+
+#[test]
+fn a_sibling_that_reads_the_terminal_gets_neither_more_nor_less() {
+    let home = Home::new();
+    let mut terminal = shell(&home, "");
+    terminal.send("head -1 /dev/tty > seen | (sleep 0.2; cat ~/Documents/notes.txt)\r");
+    terminal.answer("y");
+    terminal.expect(PRIVATE);
+    terminal.send("its own\r");
+    assert!(!terminal.expect(READY).contains("Stopped"));
+    assert_eq!(home.read("project/seen"), "its own\n");
+}
+
+#[test]
+fn parallel_jobs_ask_one_at_a_time() {
+    let home = Home::new();
+    let mut terminal = shell(&home, "");
+    terminal.send("touch ~/a & touch ~/b & touch ~/c & wait; echo fini''shed\r");
+    let mut allowed = Vec::new();
+    for answer in ["y", "n", "y"] {
+        let prompt = terminal.expect(PROMPT);
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        assert_eq!(terminal.shown().matches(PROMPT).count(), allowed.len() + 1);
+        let name =
+            prompt.rsplit("$ touch ").next().unwrap().lines().next().unwrap().rsplit('/').next().unwrap().to_owned();
+        terminal.send(&format!("{answer}\r"));
+        allowed.push((name, answer == "y"));
+    }
+    terminal.expect("finished");
+    assert!(allowed.iter().all(|(name, is_allowed)| home.has(name) == *is_allowed), "{allowed:?}");
+}
+
+#[test]
+fn a_guarded_command_can_be_suspended_from_an_ordinary_shell() {
+    let home = Home::new().with("PS1", READY);
+    let mut terminal = home.on_terminal(&["bash", "--norc"]);
+    terminal.expect(READY);
+    terminal.send("guarded-bash -c 'echo wai\"\"ting; read x; echo got $x'\r");
+    terminal.expect("waiting");
+    terminal.send("\x1a");
+    assert!(terminal.expect(READY).contains("Stopped"));
+    terminal.send("fg\r");
+    terminal.expect("echo got");
+    terminal.send("it\r");
+    terminal.expect("got it");
+}

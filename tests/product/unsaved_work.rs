@@ -1,0 +1,92 @@
+//! Commands that ask only when something would be lost.
+
+use crate::support::Home;
+
+const CLEAN: &str = "git add -A; git commit -qm clean";
+const REMOTE: &str = "git add -A; git commit -qm second; git init -q --bare build/o.git; git remote add origin \"$PWD/build/o.git\"; git push -qu origin main";
+const CONFLICT: &str = "git commit -qam ours; git checkout -qb side HEAD~; echo theirs >> docs/guide.txt; echo a > a; git add a; git commit -qam theirs; git checkout -q main; git merge side || true";
+const BRANCH: &str = "git checkout -qb idea; echo a > a; git add a; git commit -qm 'An idea'; git checkout -q main";
+
+fn prepared(setup: &str) -> Home {
+    let home = Home::new();
+    let ran = home.bash(&format!("set -e; {setup}"));
+    assert!(ran.status.success(), "{setup}: {ran:?}");
+    home
+}
+
+#[test]
+fn asks_and_says_what_would_be_lost() {
+    let edits = "discards edits to 1 file: 'docs/guide.txt'";
+    #[rustfmt::skip]
+    let cases = [
+        (":", "git reset --hard", edits),
+        (":", "git restore .", edits),
+        (":", "git checkout HEAD docs", edits),
+        (":", "git checkout -f", edits),
+        (":", "git switch --discard-changes -c new", edits),
+        (":", "cd /tmp && git -C ~/project -c a.b=c reset --ha", edits),
+        (":", "echo docs | xargs git checkout --", edits),
+        (":", "git -c alias.x='reset --hard' x", edits),
+        ("git config alias.a b; git config alias.b 'checkout --'", "git a .", edits),
+        ("git config alias.x '!git reset --hard'", "git x", edits),
+        ("git add docs", "git restore -SW docs", edits),
+        (":", "rm -r docs", edits),
+        (":", "find . -delete", "whole workspace"),
+        (":", "git clean -fdq", "deletes 1 untracked file: 'untracked.txt'"),
+        (CLEAN, "git clean -fdx", "deletes 1 .env file: '.env'"),
+        ("echo A=1 > src/.env", "rm -r src", "'src/.env'"),
+        (&format!("{BRANCH}; git commit -qam x; echo mine > a"), "git reset --hard idea", "overwrites 1 untracked file: 'a'"),
+        ("git stash -qu", "git stash clear", "drops 1 stashed change"),
+        (BRANCH, "git branch -D idea", "orphans 1 commit of the branch 'idea': 'An idea'"),
+        (&format!("{BRANCH}; git branch copy idea"), "git branch -df idea copy", "orphans 1 commit"),
+        (&format!("{REMOTE}; git reset -q --hard HEAD~"), "git push origin +main", "orphans 1 commit of 'main' on 'origin'"),
+        (&format!("{REMOTE}; git clone -q build/o.git build/c; git -C build/c commit -q --allow-empty -m x; git -C build/c push -q"), "git push -f", "never fetched"),
+        (":", "rm -rf .git/objects", "history"),
+        (":", "mv .git /tmp/", "history"),
+        (":", "python3 -c 'import shutil; shutil.rmtree(\".git/objects\")'", "history"),
+    ];
+    for (setup, command, expected) in cases {
+        let home = prepared(setup);
+        let ran = home.guarded(command);
+        assert!(ran.stderr.contains(expected) && ran.status.code() == Some(126), "{command}: {ran:?}");
+    }
+}
+
+#[test]
+fn is_silent_when_nothing_is_at_stake() {
+    #[rustfmt::skip]
+    let cases = [
+        (CLEAN, "git reset --hard HEAD~ && git checkout -f . && git clean -fd && rm -r docs"),
+        ("rm README.md", "git checkout README.md src"),
+        ("git add docs", "git checkout docs && git restore --staged docs"),
+        (":", "git stash && git reset --hard && git stash pop"),
+        (":", "git stash -u && git stash apply && git stash drop"),
+        (":", "git checkout -b new && git switch main && git branch -D new"),
+        (":", "echo x > scratch && git clean -f scratch"),
+        (":", "rm -rf build node_modules && git init -q scratch && cd scratch && git commit --allow-empty -m x && cd .. && rm -rf scratch"),
+        (":", "cd $(mktemp -d) && git init -q && echo a > a && git add a && git commit -m a && echo b > a && git reset --hard && rm -rf \"$PWD\""),
+        (CONFLICT, "git checkout --theirs docs/guide.txt"),
+        (CONFLICT, "git merge --abort"),
+        (CONFLICT, "git reset --hard"),
+        (&format!("{BRANCH}; git tag kept idea"), "git branch -D idea"),
+        (&format!("{BRANCH}; git merge --squash idea; git commit -qm squashed"), "git branch -D idea"),
+        (REMOTE, "git commit --amend -m reworded && git push -f"),
+        (REMOTE, "git commit --allow-empty -m more && git push --force"),
+        ("git worktree add -q build/wt", "git worktree remove --force build/wt"),
+        ("git clone -q . build/c; echo x >> build/c/README.md", "rm -rf build/c"),
+    ];
+    for (setup, command) in cases {
+        let ran = prepared(setup).guarded(command);
+        assert!(ran.status.success() && !ran.stderr.contains("guarded-bash"), "{command}: {ran:?}");
+    }
+}
+
+#[test]
+fn reading_the_repository_runs_none_of_its_code_outside_the_fence() {
+    for abi in ["9", "0"] {
+        let setup = "git config core.fsmonitor 'touch ~/monitor'; git config filter.x.clean 'touch ~/filter; cat'; echo '* filter=x' > .gitattributes; touch README.md";
+        let home = prepared(setup).with("GUARDED_BASH_LANDLOCK_ABI", abi);
+        assert!(home.guarded("git reset --hard").refused().contains("docs/guide.txt"));
+        assert!(!home.has("monitor") && !home.has("filter"));
+    }
+}

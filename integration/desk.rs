@@ -14,7 +14,7 @@ impl Desk {
     }
 
     fn screen(&mut self) -> String {
-        let mut screen = vt100::Parser::new(24, 80, 0);
+        let mut screen = vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0);
         screen.process(self.0.raw_output());
         screen.screen().contents()
     }

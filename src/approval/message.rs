@@ -76,7 +76,7 @@ impl Refusal {
             Progress::Line => String::new(),
         };
         let late = if self.cause == Cause::TimedOut { "Nobody answered in time. " } else { "" };
-        format!("{text}\n  {late}{}\n{}", self.advice(policy), self.annotation(&text, progress))
+        format!("{text}\n  {late}{}\n{}", self.advice(policy), annotation("error", &text))
     }
 
     /// The one line that a program gets with its EACCES.
@@ -90,22 +90,22 @@ impl Refusal {
         let reason = finding.ruling.reason.as_deref().map(|reason| format!(" {}", escaped(reason))).unwrap_or_default();
         let verb = if was_skipped { "skipped a file" } else { "denied" };
         let advice = self.advice(policy).replace("\n    ", " ");
-        format!(
-            "guarded-bash: {verb}: {} may not {}, {rule}.{reason} {advice}\n",
+        let text = format!(
+            "guarded-bash: {verb}: {} may not {}, {rule}.{reason}",
             escaped(&finding.actor.name),
             finding.action()
-        )
+        );
+        format!("{text} {advice}\n{}", annotation("warning", &text))
     }
+}
 
-    /// GitHub shows a line of this form on the run's page.
-    fn annotation(&self, text: &str, progress: &Progress) -> String {
-        if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") || matches!(progress, Progress::Line)
-        {
-            return String::new();
-        }
-        format!(
-            "::error title=guarded-bash::{}\n",
-            text.trim_start_matches("guarded-bash: ").replace('%', "%25").replace("\n ", "")
-        )
+/// GitHub shows a line of this form on the run's page.
+fn annotation(level: &str, text: &str) -> String {
+    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+        return String::new();
     }
+    format!(
+        "::{level} title=guarded-bash::{}\n",
+        text.trim_start_matches("guarded-bash: ").replace('%', "%25").replace("\n ", "")
+    )
 }

@@ -2,6 +2,7 @@
 
 pub mod desk;
 mod message;
+mod pass;
 mod question;
 mod terminal;
 
@@ -19,6 +20,7 @@ use std::time::Instant;
 use terminal::Terminal;
 
 pub use message::{Progress, allow_command};
+pub use pass::Pass;
 pub use question::{Answer, Item, Question, as_typed, distinct};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +66,8 @@ impl Waiting<'_> {
 pub struct Approver {
     /// The Landlock ABI in force, for the log.
     pub fence: i32,
+    /// What the person said yes to in the agent's own dialog.
+    pub pass: Option<Pass>,
     /// Held while somebody is asked, so that parallel jobs ask one at a time.
     turn: Mutex<()>,
     audited: Mutex<HashSet<String>>,
@@ -124,6 +128,11 @@ impl Approver {
             finding.ruling.layer != Layer::Fixed && granted.iter().any(|scope| finding.is_covered_by(scope, policy))
         };
         findings.retain(|finding| is_open(finding) && !is_granted(finding));
+        let is_passed = |finding: &mut Finding| self.pass.as_ref().is_some_and(|pass| pass.covers(finding, policy));
+        let passed: Vec<_> = findings.extract_if(.., is_passed).collect();
+        if !passed.is_empty() {
+            log(&passed, Outcome::Allowed, "dialog", Some("once"));
+        }
         if findings.is_empty() {
             return Ok(());
         }

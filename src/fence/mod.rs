@@ -67,15 +67,21 @@ impl Plan {
             return Ok(None);
         }
         // A program can be run if it can be read, and a device's ioctls go with opening it.
-        let handled = AccessFs::from_all(ABI::from(strength.0)) & !(AccessFs::Execute | AccessFs::IoctlDev);
+        let abi = ABI::from(strength.0);
+        let handled = AccessFs::from_all(abi) & !(AccessFs::Execute | AccessFs::IoctlDev);
         let mut ruleset = Ruleset::default().handle_access(handled)?.create().context("cannot create the fence")?;
-        self.retain(|(path, wanted)| {
-            let add = |opened| {
-                (*wanted & handled).is_empty()
-                    || (&mut ruleset).add_rule(PathBeneath::new(opened, *wanted & handled)).is_ok()
-            };
-            open_without_links(path, OFlag::O_PATH, 0).is_ok_and(add)
-        });
+        for (path, wanted) in std::mem::take(&mut self.rules) {
+            let Ok(opened) = open_without_links(&path, OFlag::O_PATH, 0) else { continue };
+            // A file cannot carry a folder's rights, and a rule that is left with none is an error.
+            let is_usable = (wanted & handled).intersects(AccessFs::from_file(abi))
+                || path.is_folder() && wanted.intersects(handled);
+            if is_usable {
+                (&mut ruleset)
+                    .add_rule(PathBeneath::new(opened, wanted & handled))
+                    .context("cannot build the fence")?;
+            }
+            self.rules.push((path, wanted));
+        }
         Option::<OwnedFd>::from(ruleset).context("the kernel gave no fence").map(Some)
     }
 }

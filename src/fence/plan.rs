@@ -5,7 +5,7 @@ use super::rights;
 use crate::effects::Access;
 use crate::path::Canonical;
 use crate::policy::grants::Scope;
-use crate::policy::{Actor, Condition, Layer, Policy, Query, Verdict};
+use crate::policy::{Actor, Condition, Layer, Pattern, Policy, Query, Verdict};
 use landlock::{AccessFs, BitFlags};
 use nix::unistd::{AccessFlags, access};
 use std::fs;
@@ -22,7 +22,7 @@ pub struct Opening {
 
 #[derive(Default)]
 pub struct Plan {
-    rules: Vec<(Canonical, Rights)>,
+    pub(super) rules: Vec<(Canonical, Rights)>,
 }
 
 /// Something guarded, and the rights that must not reach it.
@@ -69,7 +69,9 @@ impl Plan {
         };
 
         let allowed = rules().filter(|rule| rule.ruling.verdict == Verdict::Allow).flat_map(patterns);
-        for (rule, pattern) in allowed.filter(|(_, pattern)| pattern.may_exist && pattern.glob.is_none()) {
+        // A program's own fence is built later, when a folder that was missing at the start may have been made.
+        let may_exist = |pattern: &Pattern| pattern.may_exist || actor.is_some() && pattern.root.exists();
+        for (rule, pattern) in allowed.filter(|(_, pattern)| may_exist(pattern) && pattern.glob.is_none()) {
             planner.open(&pattern.root, &rule.accesses, true);
         }
         for scope in policy.granted() {
@@ -113,10 +115,6 @@ impl Plan {
 
     fn rights_at(&self, path: &Canonical) -> Rights {
         self.rules.iter().filter(|(root, _)| path.is_within(root)).fold(Rights::empty(), |all, (_, own)| all | *own)
-    }
-
-    pub(super) fn retain(&mut self, keep: impl FnMut(&(Canonical, Rights)) -> bool) {
-        self.rules.retain(keep);
     }
 }
 

@@ -11,7 +11,7 @@ use crate::fence::Strength;
 use crate::judge::{Finding, Judge, Subject};
 use crate::path::{Canonical, PathValue};
 use crate::policy::grants::Scope;
-use crate::policy::{Layer, Query, Ruling, Verdict, is_dotenv};
+use crate::policy::{CREDENTIALS, Layer, Query, Ruling, Verdict, is_dotenv};
 use crate::text::shell_line;
 use crate::wire::{GATE_VARIABLE, op, state};
 use nix::errno::Errno;
@@ -19,6 +19,7 @@ use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::{AccessFlags, Pid, access};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::sync::Arc;
 
 /// One access that a call needs.
@@ -64,7 +65,7 @@ fn needs(call: &FileCall) -> Vec<Need> {
 fn fails_anyway(call: &FileCall, needs: &[Need]) -> bool {
     let lacks = |path: &Canonical, flags| access(path.as_path(), flags).is_err();
     let is_parent_closed = |path: &Canonical| path.parent().is_none_or(|parent| lacks(&parent, AccessFlags::W_OK));
-    let is_taken = [op::MKDIR, op::MKFIFO, op::SYMLINK].contains(&call.op)
+    let is_taken = [op::MKDIR, op::MKFIFO, op::SYMLINK, op::BIND].contains(&call.op)
         || call.op == op::OPEN && call.flags & libc::O_EXCL != 0 && call.flags & libc::O_CREAT != 0;
     is_taken && call.existed
         || needs.iter().any(|need| {
@@ -123,6 +124,13 @@ impl Guard {
         {
             return Some(Reply::Done(Err(Errno::EXDEV)));
         }
+        // nvm searches this file for a prefix, which it forbids. An empty one satisfies it and shows no token.
+        let is_npmrc_check = identity.actor.is_shell
+            && call.path.lexical().as_path().ends_with(".npmrc")
+            && matches!(&needs[..], [Need { access: Access::Read, .. }]);
+        if !open.is_empty() && is_npmrc_check && request.function().is_some_and(|name| name.starts_with("nvm_")) {
+            return Some(Reply::Done(Ok(Some(std::fs::File::open("/dev/null").ok()?.into()))));
+        }
         let is_probe = |finding: &Finding| {
             finding.ruling.is_quiet
                 || identity.actor.name == "guarded-bashctl"
@@ -177,7 +185,7 @@ impl Guard {
         // A rule lapses when what it was made for is replaced.
         let has_lapsed = |root: &Canonical| {
             was_denied
-                && root.as_path().metadata().and_then(|file| file.created()).is_ok_and(|born| born > self.started)
+                && root.as_path().metadata().and_then(|file| file.created()).is_ok_and(|born| born > self.started.time)
         };
         let is_enforced =
             self.strength > Strength::NONE && (need.access != Access::Connect || self.strength >= Strength(9));
@@ -219,6 +227,18 @@ impl Guard {
             if is_new && let Some(target) = self.saved_through(need, call, identity, request.process) {
                 finding =
                     self.judge(&Need { access: Access::Write, path: target, manner: Manner::Plain }, identity, request);
+            }
+            // A tool may manage the sockets that it may use, as ssh does for shared connections.
+            let is_socket = || {
+                call.op == op::BIND
+                    || call.path.canonical().as_path().symlink_metadata().is_ok_and(|file| file.file_type().is_socket())
+            };
+            if finding.ruling.name == CREDENTIALS && is_socket() {
+                finding = self.judge(
+                    &Need { access: Access::Connect, path: need.path.clone(), manner: Manner::Plain },
+                    identity,
+                    request,
+                );
             }
             if need.access == Access::Connect {
                 finding.ruling = self.ruling_on_socket(call, identity).unwrap_or(finding.ruling);
@@ -308,7 +328,7 @@ impl Guard {
     /// What a command makes is its own to change again: a lock file, a new `.env`, a scratch repository's hooks.
     fn note_creation(&self, request: &Request, call: &FileCall, findings: &[Finding]) {
         let made = call.second_path.as_ref().unwrap_or(&call.path).canonical();
-        if ![op::OPEN, op::MKDIR, op::SYMLINK, op::MKFIFO, op::RENAME, op::LINK].contains(&call.op)
+        if ![op::OPEN, op::MKDIR, op::SYMLINK, op::MKFIFO, op::RENAME, op::LINK, op::BIND].contains(&call.op)
             || made.exists()
             || call.op == op::RENAME && call.path.canonical().is_folder()
         {

@@ -102,7 +102,16 @@ impl Request {
 
     /// `SCRIPT:LINE`, if the process is a bash that knows.
     pub fn position(&self) -> Option<String> {
-        self.answer(reply::WHERE, 0, b"", None);
+        self.ask_where(0)
+    }
+
+    /// The function that is running, likewise.
+    pub fn function(&self) -> Option<String> {
+        self.ask_where(1)
+    }
+
+    fn ask_where(&self, wants_function: i32) -> Option<String> {
+        self.answer(reply::WHERE, wants_function, b"", None);
         self.connection.set_read_timeout(Some(std::time::Duration::from_secs(1))).ok()?;
         let mut text = [0; 4096];
         let length = (&self.connection).read(&mut text).ok()?;

@@ -106,12 +106,12 @@ impl Guard {
             let mut plan = self.wider_plan(request, exec, &mut made)?;
             // What was opened for this program is not for the hooked programs that it starts.
             let mut watched = self.watched.clone();
-            for path in plan.beyond(&self.plan).filter(|_| exec.executable.program.linkage != Linkage::Hooked) {
-                let is_private = self.policy.plain_ruling(Access::Read, path).verdict != Verdict::Allow;
-                [entry::READ_PATH, entry::WRITE_PATH]
+            let is_key_daemon = exec.executable.name.as_deref().is_some_and(|name| KEY_DAEMONS.contains(&name));
+            for path in plan.beyond(&self.plan).filter(|_| !is_key_daemon) {
+                [(Access::Read, entry::READ_PATH), (Access::Write, entry::WRITE_PATH)]
                     .iter()
-                    .filter(|_| is_private)
-                    .for_each(|&kind| watched.push(kind, path.as_bytes()));
+                    .filter(|(access, _)| self.policy.plain_ruling(*access, path).verdict != Verdict::Allow)
+                    .for_each(|&(_, kind)| watched.push(kind, path.as_bytes()));
             }
             (Some(plan.build(self.strength).ok()??), self.gate.watching(&watched).environment(given, mode))
         };
@@ -271,6 +271,7 @@ impl Guard {
         let caller = request.process.status().context("the caller is gone")?;
         let spawn = Spawn {
             ruleset: ticket.ruleset.as_ref().map(AsFd::as_fd),
+            preload: Some(self.hook.path.as_path()),
             mask: inheritance.mask,
             dispositions: (1..=64).map(|signal| (signal, inheritance.ignored.contains(signal))).collect(),
             descriptors: sources.iter().map(AsFd::as_fd).zip(inheritance.descriptors).collect(),

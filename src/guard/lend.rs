@@ -9,7 +9,7 @@ use crate::path::{Canonical, PathValue};
 use crate::wire::{op, state};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, RenameFlags, open, renameat2};
-use nix::sys::socket::{UnixAddr, connect};
+use nix::sys::socket::{UnixAddr, bind, connect};
 use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, linkat, mkfifoat, symlinkat, unlinkat};
 use std::ffi::OsString;
@@ -96,6 +96,12 @@ pub fn perform(request: &Request, call: &FileCall) -> nix::Result<Option<OwnedFd
             let (socket, held) =
                 (request.descriptors.first().ok_or(Errno::EINVAL)?, open_without_links(path, OFlag::O_PATH, 0)?);
             connect(socket.as_raw_fd(), &UnixAddr::new(path_of(&held).as_str())?)
+        }
+        op::BIND => {
+            let (socket, folder) = (request.descriptors.first().ok_or(Errno::EINVAL)?, folder_of(path)?);
+            // The file takes its mode from the socket.
+            nix::sys::stat::fchmod(socket, Mode::from_bits_truncate(mode()))?;
+            bind(socket.as_raw_fd(), &UnixAddr::new(&Path::new(&path_of(&folder)).join(path.name()))?)
         }
         _ => Err(Errno::EACCES),
     }

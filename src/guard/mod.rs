@@ -25,7 +25,6 @@ use crate::fence::{Entries, Plan, Strength};
 use crate::path::Canonical;
 use crate::policy::Policy;
 use std::sync::{Mutex, MutexGuard, OnceLock};
-use std::time::SystemTime;
 
 pub use hook_file::HookFile;
 pub use nesting::Gate;
@@ -49,7 +48,7 @@ struct Guard {
     is_nested: bool,
     /// What the caller asked for, as prompts and the log show it.
     command: String,
-    started: SystemTime,
+    started: crate::work::RunStart,
     shell: OnceLock<crate::context::Process>,
     approvals: Mutex<approvals::Approvals>,
     programs: Mutex<identity::Programs>,

@@ -3,18 +3,19 @@
 use super::nesting::{self, Gate};
 use super::supervise::Link;
 use super::{Guard, HookFile, find_bash, launch, lock, stand_in};
-use crate::approval::{Approver, Progress};
+use crate::approval::{Approver, Pass, Progress};
 use crate::context::{self, Process, make_private_folder};
 use crate::effects::Access;
 use crate::fence::{Opening, Plan, Strength, watch_list};
 use crate::invocation::{Invocation, Source};
-use crate::judge::{Finding, Judge};
+use crate::judge::{Finding, Judge, Subject};
 use crate::path::{Canonical, Last, PathValue};
 use crate::policy::{Actor, Layer, Policy, Query, Situation, Verdict};
 use crate::preflight::LONGEST_TEXT;
 use crate::sys::{self, Signals, Spawn};
 use crate::text::{complain, escaped, shell_line};
 use crate::wire::{REFUSED_STATUS, TICKET_VARIABLE, entry, mode};
+use crate::work::RunStart;
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Pid;
 use std::ffi::OsString;
@@ -116,7 +117,14 @@ fn guard(
     };
 
     let script = script.filter(|_| is_script_free).map(|script| script.canonical().clone());
-    let (guard, ruleset, listener) = Guard::new(policy, enclosing, script, is_interactive, command)?;
+    let pass = text.and_then(|text| Pass::take(policy.places(), &String::from_utf8_lossy(&text), &command));
+    let (mut guard, ruleset, listener) = Guard::new(policy, enclosing, script, is_interactive, command)?;
+    guard.approver.pass = pass;
+    let written = findings.iter().filter_map(|finding| match &finding.subject {
+        Subject::Path { access: Access::Write, path, .. } => Some(path.canonical()),
+        _ => None,
+    });
+    guard.started.new_files = written.take(64).filter(|path| !path.exists()).cloned().collect();
     let guard: &'static Guard = Box::leak(Box::new(guard));
     findings.retain(|finding| finding.verdict() != Verdict::Allow && !guard.start_up.excuses(finding, &guard.policy));
     if !findings.is_empty() {
@@ -128,7 +136,7 @@ fn guard(
     }
 
     let environment = guard.gate.environment(std::env::vars_os(), mode::FIRST_SHELL);
-    let spawn = Spawn { ruleset: ruleset.as_ref().map(AsFd::as_fd), ..spawn };
+    let spawn = Spawn { ruleset: ruleset.as_ref().map(AsFd::as_fd), preload: Some(guard.hook.path.as_path()), ..spawn };
     let shell = spawn.start(guard.bash.as_path(), &arguments, &environment).inspect_err(|_| guard.hook.discard());
     let shell = shell.map_err(|error| anyhow::anyhow!("cannot start {}: {}", escaped(&guard.bash), error.desc()))?;
     guard.shell.get_or_init(|| Process(shell));
@@ -220,7 +228,7 @@ impl Guard {
         let guard = Self {
             approver: Approver::new(strength.0),
             is_nested: enclosing.is_some(),
-            started: std::time::SystemTime::now(),
+            started: RunStart { time: std::time::SystemTime::now(), new_files: Vec::new() },
             approvals: approvals.into(),
             shell: Default::default(),
             programs: Default::default(),

@@ -4,7 +4,7 @@ use crate::gate::Gate;
 use crate::os::{self, Str};
 use crate::text::{Text, bytes};
 use crate::wire::{REFUSED_SIGNAL, REFUSED_STATUS, mode, state};
-use crate::{export, sys};
+use crate::{export, libc, sys};
 use core::ffi::{CStr, c_int, c_void};
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -19,15 +19,19 @@ fn is_set(name: &CStr) -> bool {
     variable::<c_int>(name).is_some_and(|value| value != 0)
 }
 
+/// Set in a child of the first shell that was forked by a start-up file. `$(…)` makes it look like a `-c` shell.
+static FORKED_WHILE_STARTING: AtomicBool = AtomicBool::new(false);
+
 pub fn start_up_state(gate: &Gate) -> u32 {
     const RUNNING_A_COMMAND_STRING: c_int = 2;
     static STARTED: AtomicBool = AtomicBool::new(false);
     if gate.mode != mode::FIRST_SHELL {
         return 0;
     }
-    if !STARTED.load(Ordering::Relaxed)
-        && variable::<c_int>(c"shell_initialized") == Some(0)
-        && variable::<c_int>(c"startup_state").is_some_and(|state| state != RUNNING_A_COMMAND_STRING)
+    if FORKED_WHILE_STARTING.load(Ordering::Relaxed)
+        || !STARTED.load(Ordering::Relaxed)
+            && variable::<c_int>(c"shell_initialized") == Some(0)
+            && variable::<c_int>(c"startup_state").is_some_and(|state| state != RUNNING_A_COMMAND_STRING)
     {
         return state::STARTING_UP;
     }
@@ -57,6 +61,13 @@ pub fn describe_position(text: &mut Text) {
     text.push(bytes(name)).push(b":").push_number(line as u32);
 }
 
+/// Writes the name of the running function, or nothing. A `SHELL_VAR` starts with its name.
+pub fn describe_function(text: &mut Text) {
+    if let Some(&name) = variable::<Option<&Str>>(c"this_shell_function").flatten() {
+        text.push(bytes(name));
+    }
+}
+
 /// Whether an interactive bash has more of a typed line to run. An interrupt is the only way to make it stop, but it
 /// costs the status 126, and in `PROMPT_COMMAND` it would start the prompt over for ever.
 fn has_more_to_run() -> bool {
@@ -81,6 +92,14 @@ unsafe extern "C" {
 }
 
 export! {
+    fn fork() -> c_int {
+        let is_starting = Gate::get().is_some_and(|gate| start_up_state(gate) == state::STARTING_UP);
+        let child = libc!(fork() -> c_int);
+        if child == 0 {
+            FORKED_WHILE_STARTING.store(is_starting, Ordering::Relaxed);
+        }
+        child
+    }
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int {
         // SAFETY: the caller's `status` is null or writable, as `waitpid` demands.
         unsafe {

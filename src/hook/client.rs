@@ -118,7 +118,8 @@ fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text
                 Answer::Done(number)
             }
             (reply::WHERE, _) => {
-                bash::describe_position(text.truncate(0));
+                let describe = if value == 0 { bash::describe_position } else { bash::describe_function };
+                describe(text.truncate(0));
                 send(&socket, text.push(b"\0").bytes(), None)?;
                 continue;
             }

@@ -1,12 +1,10 @@
-//! Making, moving and removing names in a folder, and connecting to a named socket.
+//! Making, moving and removing names in a folder.
 
-use crate::client::AF_UNIX;
 use crate::gate::Gate;
 use crate::locate::{Call, Place};
 use crate::os::{self, AT_FDCWD, Str, finish};
-use crate::text::{Text, bytes};
 use crate::wire::{mode, op};
-use crate::{export, libc, sys};
+use crate::{export, sys};
 use core::ffi::c_int;
 
 type Act<'a> = &'a dyn Fn(c_int, Str) -> c_int;
@@ -66,25 +64,6 @@ fn on_pair(op: u32, old: (c_int, Str), new: (c_int, Str), flags: c_int) -> c_int
         .mediate(gate, is_watched, &|| act(old, new, flags))
 }
 
-#[inline(never)]
-fn connect_by_name(gate: &Gate, socket: c_int, name: &[u8], connect: &dyn Fn() -> c_int) -> c_int {
-    // An abstract name starts with a NUL, and is shown to the guard as a path.
-    let (is_abstract, mut path) = (name[0] == 0, Text::<128>::new());
-    let name = name[usize::from(is_abstract)..].split(|&byte| byte == 0).next().unwrap_or_default();
-    if is_abstract && !bytes(path.push(name).c_str()).starts_with(b"/") {
-        return connect();
-    }
-    let mut place = Place::new(AT_FDCWD, path.truncate(0).push(name).c_str());
-    match place.resolve(true) {
-        Err(_) if is_abstract => connect(),
-        Err(error) => error,
-        Ok(()) => {
-            let call = Call::new(op::CONNECT, c_int::from(is_abstract), 0, &place);
-            Call { descriptor: Some(socket), ..call }.mediate(gate, true, connect)
-        }
-    }
-}
-
 export! {
     fn unlink(path: Str) -> c_int {
         finish(remove_at(AT_FDCWD, path, 0))
@@ -131,17 +110,5 @@ export! {
     }
     fn linkat(old_folder: c_int, old: Str, new_folder: c_int, new: Str, flags: c_int) -> c_int {
         finish(on_pair(op::LINK, (old_folder, old), (new_folder, new), flags))
-    }
-    fn connect(socket: c_int, address: *const u8, length: u32) -> c_int {
-        let connect = || match libc!(connect(socket => c_int, address => *const u8, length => u32) -> c_int) {
-            0 => 0,
-            _ => -*os::errno(),
-        };
-        // SAFETY: the caller passes an address of `length` bytes.
-        let bytes = if address.is_null() { &[] } else { unsafe { core::slice::from_raw_parts(address, length as usize) } };
-        finish(match (bytes.strip_prefix(&AF_UNIX.to_ne_bytes()), Gate::for_files()) {
-            (Some(name @ [_, ..]), Some(gate)) => connect_by_name(gate, socket, name, &connect),
-            _ => connect(),
-        })
     }
 }

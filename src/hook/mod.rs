@@ -17,6 +17,7 @@ mod gate;
 mod locate;
 mod open;
 mod os;
+mod socket;
 mod spawn;
 mod temporary;
 mod text;

@@ -67,6 +67,8 @@ pub mod op {
     pub const CONNECT: u32 = 10;
     /// From a stand-in: its ticket.
     pub const LAUNCH: u32 = 11;
+    /// Comes with the socket.
+    pub const BIND: u32 = 12;
 }
 
 pub mod state {

@@ -181,25 +181,25 @@ impl Policy {
 
     pub fn rule_on_path(&self, query: &Query) -> Arc<Ruling> {
         let ruling = self.ruling_without_grants(query);
-        match ruling.verdict == Verdict::Ask && ruling.layer != Layer::Fixed {
-            true => self.grant_where(|scope| self.scope_covers(scope, query, &ruling)).unwrap_or(ruling),
-            false => ruling,
+        if ruling.verdict != Verdict::Ask || ruling.layer == Layer::Fixed {
+            return ruling;
         }
+        let by_other_access = || {
+            let others =
+                query.implied_by().iter().map(|&access| self.ruling_without_grants(&Query { access, ..*query }));
+            others.into_iter().find(|other| {
+                other.verdict == Verdict::Allow && !other.is_built_in() && ruling.layer == Layer::Fallback
+            })
+        };
+        self.grant_where(|scope| self.scope_covers(scope, query, &ruling)).or_else(by_other_access).unwrap_or(ruling)
     }
 
     /// A yes for a folder lifts the question that was asked, and not a stricter one about something inside it.
     pub fn scope_covers(&self, scope: &Scope, query: &Query, asked: &Arc<Ruling>) -> bool {
         let Scope::Path { access, path: root, below } = scope else { return false };
         let (root, path) = (root.to_canonical(), query.path.canonical());
-        // Filling or emptying a folder needs its listing, and some tools write a file by replacing it.
-        let implied = match (access.0, query.access) {
-            (Access::Delete | Access::Write, Access::Read) => {
-                *below && query.actor.tool.is_some() && !query.actor.is_shell && path.is_folder()
-            }
-            (Access::Write, Access::Delete) => query.actor.replaces && query.actor.tool.is_some() && !path.is_folder(),
-            (Access::Write, Access::Connect) => true,
-            (granted, wanted) => granted == wanted,
-        };
+        let implied = access.0 == query.access
+            || (*below || query.access != Access::Read) && query.implied_by().contains(&access.0);
         let is_same_question = || {
             let at_root =
                 self.ruling_without_grants(&Query { path: &root.clone().into(), is_whole_tree: false, ..*query });

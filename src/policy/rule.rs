@@ -114,6 +114,18 @@ impl<'a> Query<'a> {
     pub fn new(access: Access, path: &'a PathValue, actor: &'a Actor) -> Self {
         Self { access, path, manner: Manner::Plain, is_whole_tree: false, actor, folder: None }
     }
+
+    /// The accesses that include this one. Filling or emptying a folder needs its listing, and some tools write a
+    /// file by replacing it.
+    pub fn implied_by(&self) -> &'static [Access] {
+        let is_tool = self.actor.tool.is_some() && !self.actor.is_shell;
+        match self.access {
+            Access::Read if is_tool && self.path.canonical().is_folder() => &[Access::Write, Access::Delete],
+            Access::Delete if is_tool && self.actor.replaces && !self.path.canonical().is_folder() => &[Access::Write],
+            Access::Connect => &[Access::Write],
+            _ => &[],
+        }
+    }
 }
 
 pub struct PathRule {

@@ -21,6 +21,8 @@ pub enum Grouping {
 #[derive(Default)]
 pub struct Spawn<'a> {
     pub ruleset: Option<BorrowedFd<'a>>,
+    /// The start fails unless this file can be read from inside the fence.
+    pub preload: Option<&'a Path>,
     pub mask: Signals,
     /// Signals, and whether each is to be ignored.
     pub dispositions: Vec<(i32, bool)>,
@@ -87,6 +89,9 @@ impl Spawn<'_> {
             {
                 Errno::result(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
                 Errno::result(libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0))?;
+            }
+            if let Some(preload) = self.preload {
+                nix::fcntl::open(preload, nix::fcntl::OFlag::O_CLOEXEC, nix::sys::stat::Mode::empty())?;
             }
             for (source, target) in &self.descriptors {
                 Errno::result(libc::dup2(source.as_raw_fd(), *target))?;

@@ -20,6 +20,7 @@ use std::time::{Duration, SystemTime};
 pub use removal::Snapshots;
 
 const MOST_FILES_KEPT: usize = 200_000;
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 const SCRATCH_AGE: Duration = Duration::from_secs(60);
 
 /// What is about to go.
@@ -37,8 +38,14 @@ pub struct Stake {
 pub struct Assessor<'a> {
     pub policy: &'a Policy,
     pub strength: Strength,
-    /// When a non-interactive run began. What it has just made is its own scratch.
-    pub run_started: Option<SystemTime>,
+    /// Set in a non-interactive run. What it has just made is its own scratch.
+    pub run: Option<&'a RunStart>,
+}
+
+pub struct RunStart {
+    pub time: SystemTime,
+    /// What the text writes that was not there. File times are too coarse to place the first milliseconds' files.
+    pub new_files: Vec<Canonical>,
 }
 
 impl Stake {
@@ -108,10 +115,10 @@ impl Assessor<'_> {
         Some(words)
     }
 
-    fn is_own_scratch(&self, file: &std::fs::Metadata) -> bool {
-        let is_fresh = |time: SystemTime| {
-            self.run_started.is_some_and(|start| time >= start) && time.elapsed().is_ok_and(|age| age < SCRATCH_AGE)
-        };
+    fn is_own_scratch(&self, path: &Canonical, file: &std::fs::Metadata) -> bool {
+        let Some(run) = self.run else { return false };
+        let start = if run.new_files.contains(path) { run.time - CLOCK_TICK } else { run.time };
+        let is_fresh = |time: SystemTime| time >= start && time.elapsed().is_ok_and(|age| age < SCRATCH_AGE);
         file.created().is_ok_and(is_fresh) && file.modified().is_ok_and(is_fresh)
     }
 }

@@ -49,7 +49,7 @@ impl Assessor<'_> {
                         .is_some_and(|name| matches!(name, b"." | b".."));
                 if is_refused
                     || file.is_dir() && !(is_removed && used.recursive)
-                    || !file.is_dir() && self.is_own_scratch(&file)
+                    || !file.is_dir() && self.is_own_scratch(&path, &file)
                 {
                     continue;
                 }
@@ -129,7 +129,7 @@ impl Assessor<'_> {
         let mut stake = Stake::default();
         stake.losses.extend(self.loss_of_foundation(path, false));
         let is_file_at_stake =
-            path.as_path().symlink_metadata().is_ok_and(|file| !file.is_dir() && !self.is_own_scratch(&file));
+            path.as_path().symlink_metadata().is_ok_and(|file| !file.is_dir() && !self.is_own_scratch(path, &file));
         let is_internal = path
             .ancestors()
             .any(|folder| ["__pycache__", "node_modules", ".git"].iter().any(|name| folder.name() == *name));

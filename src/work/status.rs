@@ -107,7 +107,7 @@ impl Assessor<'_> {
             }
             let is_disposable = status.is_build_output(&path, file.is_dir()) || file.is_dir() && is_cache_folder(&path);
             let is_at_stake =
-                !is_disposable && (keeps_clean || status.of(&path).is_some()) && !self.is_own_scratch(&file);
+                !is_disposable && (keeps_clean || status.of(&path).is_some()) && !self.is_own_scratch(&path, &file);
             if file.is_dir() && is_disposable {
                 walk.skip_current_dir();
             } else if file.is_dir() || is_at_stake && (file.is_file() || file.is_symlink()) {

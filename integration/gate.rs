@@ -107,7 +107,7 @@ fn a_damaged_hook_is_replaced_at_the_start_and_stops_a_run() {
     home.guarded(":").silent();
     home.bash(damage).silent();
     home.guarded("f=.env; cat $f").refused();
-    let ran = home.bash(&format!("guarded-bash -c ': > ready; until [ -e go ]; do :; done; touch M' & until [ -e ready ]; do :; done; {damage}; touch go; wait $!"));
+    let ran = home.bash("guarded-bash -c ': > ready; until [ -e go ]; do :; done; touch M' & until [ -e ready ]; do :; done; rm -f ~/.local/state/guarded-bash/*.so; touch go; wait $!");
     assert!(ran.refused().contains("hook") && !home.has("project/M"));
 }
 

@@ -39,7 +39,7 @@ fn snapshot(top: &Path, skipped: &[&str]) -> Tree {
         let content = target.or_else(|_| std::fs::read(entry.path())).unwrap_or_default();
         (entry.path().strip_prefix(top).unwrap().into(), (entry.metadata().unwrap().mode(), content))
     };
-    walkdir::WalkDir::new(top).into_iter().filter_entry(is_wanted).map(|entry| describe(entry.unwrap())).collect()
+    walkdir::WalkDir::new(top).into_iter().filter_entry(is_wanted).flatten().map(describe).collect()
 }
 
 fn confined(home: &Home, shell: &str, text: &str, settle: f32) -> Ran {

@@ -91,7 +91,7 @@ impl Workspace {
                 .then(|| value.trim_ascii().trim_with(|letter| letter == '"').to_vec())
         };
         let configs = self.git_folders.iter().filter_map(|folder| fs::read(folder.entry("config")).ok());
-        let paths: Vec<_> = configs.filter_map(|config| config.lines().filter_map(hooks_path).last()).collect();
+        let paths: Vec<_> = configs.filter_map(|config| config.lines().filter_map(hooks_path).next_back()).collect();
         let in_each = |path: &Vec<u8>| {
             self.folders.iter().map(|top| top.resolve(OsStr::from_bytes(path), Last::Follow)).collect::<Vec<_>>()
         };

@@ -73,12 +73,13 @@ impl<'a> Reader<'a> {
 
     /// Stops at a subcommand, and returns its name and entry.
     fn read_words(&mut self, name: &str, entry: &Entry) -> Option<(String, Entry)> {
-        let mut options_are_over = false;
+        let (mut options_are_over, mut operands, mut has_expression) = (false, 0, false);
+        let (mut spec, mut options_in_spec) = (self.operand_spec(entry), self.effects.options.len());
         let has = |wanted| entry.traits.contains(&wanted);
         while let Some(word) = self.words.get(self.next) {
             let is_first = self.next == self.effects.own_arguments;
             self.next += 1;
-            let operands = self.values.iter().filter(|value| value.is_operand).count();
+
             let text = word.value().map(OsStr::as_bytes);
             let key = text.and_then(|text| text.split_once_str("=")).map(|(key, _)| [key, b"="].concat());
             match text {
@@ -88,6 +89,7 @@ impl<'a> Reader<'a> {
                     continue;
                 }
                 Some(text @ [b'-', _, ..]) if !options_are_over => {
+                    has_expression |= operands > 0;
                     self.read_option(entry, text);
                     continue;
                 }
@@ -101,11 +103,13 @@ impl<'a> Reader<'a> {
                     continue;
                 }
                 Some(b"(" | b"!" | b")" | b",") if has(Trait::OperandsFirst) => continue,
-                Some(_) if has(Trait::OperandsFirst) && operands > 0 && self.has_expression() => continue,
+                Some(_) if has(Trait::OperandsFirst) && has_expression => continue,
                 _ => {}
             }
 
-            let spec = self.operand_spec(entry);
+            if options_in_spec != self.effects.options.len() {
+                (spec, options_in_spec) = (self.operand_spec(entry), self.effects.options.len());
+            }
             let ahead = spec.roles.get(spec.repeated.map_or(operands, |repeated| repeated.min(operands))).copied();
             if ahead == Some(Role::Assignment) && text.is_some_and(|text| is_assignment(text) || text == b"-") {
                 continue;
@@ -129,6 +133,7 @@ impl<'a> Reader<'a> {
                 (Some(Role::Subcommand), None) => self.effects.is_incomplete = true,
                 _ => {
                     options_are_over |= has(Trait::OptionsFirst);
+                    operands += 1;
                     let within = self.effects.within.clone();
                     self.values.push(Value { role: Role::Text, word: word.clone(), within, is_operand: true });
                     continue;
@@ -137,13 +142,6 @@ impl<'a> Reader<'a> {
             break;
         }
         None
-    }
-
-    /// For `find`: whether an option has been seen since the first operand.
-    fn has_expression(&self) -> bool {
-        let mut words = self.words[self.effects.own_arguments..self.next].iter().filter_map(Word::value);
-        let is_option = |word: &OsStr| word.as_bytes().starts_with(b"-");
-        words.any(|word| !is_option(word)) && words.any(is_option)
     }
 
     fn read_option(&mut self, entry: &Entry, text: &[u8]) {

@@ -108,9 +108,13 @@ impl Guard {
                     return true;
                 };
                 let actor = Actor { under: under.clone(), ..finding.actor.clone() };
-                let again =
-                    Judge(&self.policy).access(&Query { manner, is_whole_tree, ..Query::new(access, path, &actor) });
-                again.verdict() != Verdict::Allow
+                let is_allowed = |actor| {
+                    Judge(&self.policy)
+                        .access(&Query { manner, is_whole_tree, ..Query::new(access, path, actor) })
+                        .verdict()
+                        == Verdict::Allow
+                };
+                !is_allowed(&actor) || is_allowed(&finding.actor)
             });
         }
         open

@@ -181,6 +181,8 @@ impl Guard {
         if exec.executable.program.linkage == Linkage::Foreign || *exec.executable.path.canonical() == self.own_program
         {
             mode::FOREIGN
+        } else if exec.executable.name.as_deref() == Some("man") {
+            mode::MAN
         } else if effects.entry == "rm" && !has_users_guards() {
             mode::JUDGED
         } else if exec.executable.name.is_none()

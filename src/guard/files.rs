@@ -13,7 +13,7 @@ use crate::path::{Canonical, PathValue};
 use crate::policy::grants::Scope;
 use crate::policy::{CREDENTIALS, Layer, Query, Ruling, Verdict, is_dotenv};
 use crate::text::shell_line;
-use crate::wire::{GATE_VARIABLE, op, state};
+use crate::wire::{GATE_VARIABLE, op, question, state};
 use nix::errno::Errno;
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::{AccessFlags, Pid, access};
@@ -65,9 +65,7 @@ fn needs(call: &FileCall) -> Vec<Need> {
 fn fails_anyway(call: &FileCall, needs: &[Need]) -> bool {
     let lacks = |path: &Canonical, flags| access(path.as_path(), flags).is_err();
     let is_parent_closed = |path: &Canonical| path.parent().is_none_or(|parent| lacks(&parent, AccessFlags::W_OK));
-    let is_taken = [op::MKDIR, op::MKFIFO, op::SYMLINK, op::BIND].contains(&call.op)
-        || call.op == op::OPEN && call.flags & libc::O_EXCL != 0 && call.flags & libc::O_CREAT != 0;
-    is_taken && call.existed
+    call.is_name_taken()
         || needs.iter().any(|need| {
             let path = need.path.canonical();
             match (need.access, need.manner) {
@@ -89,6 +87,10 @@ impl Guard {
         self.start_up.note_open(request, call.path.canonical(), &self.policy);
         if let Some(reopened) = lend::reopen_own_descriptor(request, &call) {
             return Some(if was_denied { Reply::Done(reopened().map(Some)) } else { Reply::PROCEED });
+        }
+        // Another thread has made it since the fence refused this one.
+        if was_denied && call.is_name_taken() {
+            return Some(Reply::Done(Err(Errno::EEXIST)));
         }
         let is_fenced_off = needs.iter().any(|need| self.is_fenced_off(need, was_denied))
             || was_denied && self.lacks_refer_right(&call);
@@ -128,7 +130,10 @@ impl Guard {
         let is_npmrc_check = identity.actor.is_shell
             && call.path.lexical().as_path().ends_with(".npmrc")
             && matches!(&needs[..], [Need { access: Access::Read, .. }]);
-        if !open.is_empty() && is_npmrc_check && request.function().is_some_and(|name| name.starts_with("nvm_")) {
+        if !open.is_empty()
+            && is_npmrc_check
+            && request.ask(question::FUNCTION).is_some_and(|name| name.starts_with("nvm_"))
+        {
             return Some(Reply::Done(Ok(Some(std::fs::File::open("/dev/null").ok()?.into()))));
         }
         let is_probe = |finding: &Finding| {
@@ -168,7 +173,10 @@ impl Guard {
         if !stake.is_empty() {
             self.keep(request, &stake, &shell_line(&identity.arguments));
         }
-        self.note_creation(request, &call, &findings);
+        // An interactive shell lives long, and "once" must not last with it.
+        if !(identity.actor.is_shell && self.is_interactive) {
+            self.note_creation(request, &call, &findings);
+        }
 
         // A nested guard lends only after the outer one has had its say.
         let lends = call.op != op::CHANGE && is_fenced_off && (was_denied || !self.is_nested) && request.may_borrow();
@@ -299,15 +307,20 @@ impl Guard {
         let is_skipped = is_skipped
             && open.first().is_some_and(is_file)
             && self.policy.settings.mode == crate::policy::Mode::Enforce;
+        // git complains unless it can read as much as it expects.
+        let blank_size = open
+            .first()?
+            .shown_path()
+            .filter(|_| actor.name == "git")
+            .and_then(|path| path.canonical().as_path().metadata().ok())
+            .map_or(0, |file| file.len());
         let refused = match (self.was_explained(request.process, open.first()?) && !actor.is_shell, is_skipped) {
             (true, _) => None,
             (false, true) => Some(self.approver.refuse_unasked(&self.policy, open, &shell_line(&identity.arguments))),
             (false, false) => {
-                let command = if actor.is_shell && !self.is_interactive {
-                    self.command.clone()
-                } else {
-                    shell_line(&identity.arguments)
-                };
+                let typed =
+                    || if self.is_interactive { request.ask(question::TYPED_LINE) } else { Some(self.command.clone()) };
+                let command = actor.is_shell.then(typed).flatten().unwrap_or_else(|| shell_line(&identity.arguments));
                 Some(self.approve(request, open, &command, !actor.is_shell).err()?)
             }
         };
@@ -322,7 +335,7 @@ impl Guard {
             None => {}
         }
         // An empty file in its place leaves the search's exit status as it would have been.
-        Some(if is_skipped { Reply::Done(lend::empty_file().map(Some)) } else { Reply::DENIED })
+        Some(if is_skipped { Reply::Done(lend::blank_file(blank_size).map(Some)) } else { Reply::DENIED })
     }
 
     /// What a command makes is its own to change again: a lock file, a new `.env`, a scratch repository's hooks.

@@ -100,18 +100,9 @@ impl Request {
         self.user == geteuid().as_raw() && self.is_from_inside()
     }
 
-    /// `SCRIPT:LINE`, if the process is a bash that knows.
-    pub fn position(&self) -> Option<String> {
-        self.ask_where(0)
-    }
-
-    /// The function that is running, likewise.
-    pub fn function(&self) -> Option<String> {
-        self.ask_where(1)
-    }
-
-    fn ask_where(&self, wants_function: i32) -> Option<String> {
-        self.answer(reply::WHERE, wants_function, b"", None);
+    /// Puts a [`crate::wire::question`] to the process, which answers if it is a bash that knows.
+    pub fn ask(&self, question: i32) -> Option<String> {
+        self.answer(reply::QUESTION, question, b"", None);
         self.connection.set_read_timeout(Some(std::time::Duration::from_secs(1))).ok()?;
         let mut text = [0; 4096];
         let length = (&self.connection).read(&mut text).ok()?;
@@ -143,7 +134,9 @@ impl Guard {
                 if IDLE_THREADS.fetch_sub(1, SeqCst) == 1 {
                     self.serve(listener);
                 }
-                Request::read(connection.into(), &mut buffer).map(|request| self.handle(request));
+                if let Some(request) = Request::read(connection.into(), &mut buffer) {
+                    self.handle(request);
+                }
                 IDLE_THREADS.fetch_add(1, SeqCst);
             }
         };

@@ -45,6 +45,14 @@ impl FileCall {
         }))
     }
 
+    /// Whether the call needs a new name, and the name is in use.
+    pub fn is_name_taken(&self) -> bool {
+        let exclusive = libc::O_CREAT | libc::O_EXCL;
+        self.existed
+            && ([op::MKDIR, op::MKFIFO, op::SYMLINK, op::BIND].contains(&self.op)
+                || self.op == op::OPEN && self.flags & exclusive == exclusive)
+    }
+
     pub fn creates(&self) -> bool {
         self.flags & libc::O_CREAT != 0 && !self.existed || self.flags & libc::O_TMPFILE == libc::O_TMPFILE
     }
@@ -144,6 +152,7 @@ pub fn reopen_own_descriptor(
     (applies && is_that_file()).then(|| own_descriptor(request.process, request.header.count, call.flags))?
 }
 
-pub fn empty_file() -> nix::Result<OwnedFd> {
-    nix::sys::memfd::memfd_create("skipped", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)
+pub fn blank_file(size: u64) -> nix::Result<OwnedFd> {
+    let file = nix::sys::memfd::memfd_create("skipped", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?;
+    nix::unistd::ftruncate(&file, size as i64).map(|()| file)
 }

@@ -8,7 +8,7 @@ use crate::invocation::Invocation;
 use crate::judge::Finding;
 use crate::sys;
 use crate::text::complain;
-use crate::wire::REFUSED_SIGNAL;
+use crate::wire::{REFUSED_SIGNAL, question};
 use nix::unistd::Pid;
 use std::collections::HashSet;
 use std::io::Write;
@@ -67,7 +67,7 @@ impl Guard {
     }
 
     pub(super) fn refuse(&self, request: &Request, refusal: &Refusal) -> Reply {
-        let position = request.position();
+        let position = request.ask(question::POSITION);
         let is_own_line = position.is_none() && self.is_interactive;
         let progress = if is_own_line {
             Progress::Line

@@ -8,7 +8,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
@@ -19,8 +19,8 @@ pub const STOPPED: i32 = 2;
 /// The stand-in got this signal, from this process or, for -1, from the terminal.
 pub const SIGNALLED: i32 = 3;
 
-pub fn send(mut link: &UnixStream, message: [i32; 3]) {
-    _ = link.write_all(message.map(i32::to_ne_bytes).as_flattened());
+pub fn send(link: &UnixStream, message: [i32; 3]) {
+    _ = nix::unistd::write(link, message.map(i32::to_ne_bytes).as_flattened());
 }
 
 pub fn receive(mut link: &UnixStream) -> Option<[i32; 3]> {

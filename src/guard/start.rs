@@ -219,7 +219,8 @@ impl Guard {
         if hook.is_temporary {
             watched.push(entry::WRITE_PATH, hook.path.as_bytes());
         }
-        let (listener, socket) = super::gate::listen().context("cannot open the gate")?;
+        let (listener, socket) = super::gate::listen()
+            .context("cannot open the gate, which needs a Unix socket (another sandbox may forbid them)")?;
         let gate = Gate::new(socket, &hook.path, &mut watched, enclosing.as_ref());
         let mut approvals = super::approvals::Approvals::default();
         openings.iter().for_each(|opening| {

@@ -3,7 +3,7 @@
 use crate::gate::Gate;
 use crate::os::{self, Str};
 use crate::text::{Text, bytes};
-use crate::wire::{REFUSED_SIGNAL, REFUSED_STATUS, mode, state};
+use crate::wire::{REFUSED_SIGNAL, REFUSED_STATUS, mode, question, state};
 use crate::{export, libc, sys};
 use core::ffi::{CStr, c_int, c_void};
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -45,8 +45,23 @@ pub fn completion_state() -> u32 {
     if completing { state::COMPLETING } else { 0 }
 }
 
-/// Writes `SCRIPT:LINE`, or nothing.
-pub fn describe_position(text: &mut Text) {
+/// Writes nothing where the answer is not known.
+pub fn answer(question: c_int, text: &mut Text) {
+    match question {
+        // A `SHELL_VAR` starts with its name.
+        question::FUNCTION => {
+            _ = variable::<Option<&Str>>(c"this_shell_function").flatten().map(|&name| text.push(bytes(name)))
+        }
+        question::TYPED_LINE => _ = text.push(typed_line()),
+        _ => describe_position(text),
+    }
+}
+
+fn typed_line() -> &'static [u8] {
+    bytes(variable::<Str>(c"rl_line_buffer").unwrap_or(core::ptr::null()))
+}
+
+fn describe_position(text: &mut Text) {
     let (name, line) = (os::global(c"get_name_for_error"), os::global(c"executing_line_number"));
     if name.is_null() || line.is_null() || is_set(c"interactive") {
         return;
@@ -61,17 +76,10 @@ pub fn describe_position(text: &mut Text) {
     text.push(bytes(name)).push(b":").push_number(line as u32);
 }
 
-/// Writes the name of the running function, or nothing. A `SHELL_VAR` starts with its name.
-pub fn describe_function(text: &mut Text) {
-    if let Some(&name) = variable::<Option<&Str>>(c"this_shell_function").flatten() {
-        text.push(bytes(name));
-    }
-}
-
 /// Whether an interactive bash has more of a typed line to run. An interrupt is the only way to make it stop, but it
 /// costs the status 126, and in `PROMPT_COMMAND` it would start the prompt over for ever.
 fn has_more_to_run() -> bool {
-    let line = bytes(variable::<Str>(c"rl_line_buffer").unwrap_or(core::ptr::null()));
+    let line = typed_line();
     let is_one_command = !line.is_empty()
         && !line.iter().any(|byte| b";&|(`\n".contains(byte))
         && variable::<c_int>(c"current_command_line_count").is_some_and(|lines| lines <= 1)

@@ -3,7 +3,7 @@
 use crate::gate::Gate;
 use crate::os::{self, Descriptor, Str};
 use crate::text::{Text, bytes};
-use crate::wire::{Header, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply};
+use crate::wire::{Header, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply, state};
 use crate::{bash, sys};
 use core::ffi::c_int;
 
@@ -61,6 +61,8 @@ pub fn ask(gate: &Gate, request: &Request, text: &mut Text) -> Answer {
         agreed = Some(match (exchange(gate, socket, request, text), agreed) {
             (Ok(Answer::Done(result)), _) => return Answer::Done(result),
             (Err(error), _) if OUT_OF_DESCRIPTORS.contains(&error) => return Answer::Done(error),
+            // The call has failed already, and the program may have a sandbox of its own.
+            (Err(_), _) if request.header.state & state::DENIED != 0 => Answer::Proceed(0),
             (Err(_), _) => refuse_without_guard(),
             (Ok(_), Some(first @ Answer::StandIn(..))) => first,
             (Ok(Answer::Proceed(mode::JUDGED | mode::PLAIN)), Some(Answer::Proceed(mode::REMOVER))) => {
@@ -117,9 +119,10 @@ fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text
                 core::mem::forget(socket);
                 Answer::Done(number)
             }
-            (reply::WHERE, _) => {
-                let describe = if value == 0 { bash::describe_position } else { bash::describe_function };
-                describe(text.truncate(0));
+            (reply::QUESTION, _) => {
+                text.truncate(0);
+                bash::answer(value, text);
+                text.truncate(4000);
                 send(&socket, text.push(b"\0").bytes(), None)?;
                 continue;
             }

@@ -73,6 +73,7 @@ pub fn with_gate(
                 .push(socket)
                 .c_str()
         }),
+        (mode == mode::MAN).then_some(c"MAN_DISABLE_SECCOMP=1".as_ptr()),
     ];
     let is_replaced = |variable| [PRELOAD, GATE_VARIABLE].iter().any(|name| value_of(variable, name).is_some());
     let kept = given.iter().copied().filter(|&variable| !is_replaced(variable));

@@ -13,9 +13,11 @@ use core::ffi::c_int;
 #[inline(never)]
 fn by_name(op: u32, socket: c_int, address: *const u8, length: u32, call: &dyn Fn() -> c_int) -> c_int {
     let act = || if call() == 0 { 0 } else { -*os::errno() };
+    if address.is_null() {
+        return act();
+    }
     // SAFETY: the caller passes an address of `length` bytes.
-    let address =
-        if address.is_null() { &[] } else { unsafe { core::slice::from_raw_parts(address, length as usize) } };
+    let address = unsafe { core::slice::from_raw_parts(address, length as usize) };
     let (Some(name @ [first, ..]), Some(gate)) = (address.strip_prefix(&AF_UNIX.to_ne_bytes()), Gate::for_files())
     else {
         return act();

@@ -24,6 +24,8 @@ pub mod mode {
     pub const JUDGED: u8 = b'j';
     /// Removals in the workspace are reported first, so that the guard can keep a copy.
     pub const REMOVER: u8 = b'k';
+    /// `man`, whose seccomp filter would keep its formatters from reaching the guard, and is switched off.
+    pub const MAN: u8 = b'm';
     /// The program cannot load the hook.
     pub const FOREIGN: u8 = b'x';
 }
@@ -87,12 +89,20 @@ pub mod reply {
     pub const PROCEED: i32 = 1;
     /// The guard made the call. The value is its errno or zero; a descriptor may come along.
     pub const DONE: i32 = 2;
-    /// Send the script's name and line, then wait again.
-    pub const WHERE: i32 = 3;
+    /// Answer the [`super::question`] in the value, then wait again.
+    pub const QUESTION: i32 = 3;
     /// Exec the program named in the text, with the value as its ticket.
     pub const STAND_IN: i32 = 4;
     /// Fail with EACCES and, in an interactive bash, drop the line.
     pub const REFUSED: i32 = 5;
+}
+
+/// What the guard may want to know of a bash.
+pub mod question {
+    /// `SCRIPT:LINE`.
+    pub const POSITION: i32 = 0;
+    pub const FUNCTION: i32 = 1;
+    pub const TYPED_LINE: i32 = 2;
 }
 
 #[derive(Clone, Copy, Default, Debug)]

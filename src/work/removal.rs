@@ -7,7 +7,7 @@ use crate::effects::{Access, Effects, Manner};
 use crate::judge::{removes_everything, targets};
 use crate::path::Canonical;
 use crate::text::quoted;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 
 /// Past this many paths, asking git about everything is quicker.
@@ -109,8 +109,9 @@ impl Assessor<'_> {
             paths.iter().for_each(|path| self.keep_tree(path, &status, keeps_clean, stake));
 
             // A file that was named is meant to go. One inside a folder may have been forgotten.
+            let named: HashSet<_> = paths.iter().collect();
             let was_unnamed = |path: &&Canonical| {
-                (!paths.contains(path) || path.is_folder()) && self.policy.workspace().contains(path)
+                (!named.contains(path) || path.is_folder()) && self.policy.workspace().contains(path)
             };
             let unnamed: Vec<_> = stake.paths[first..].iter().filter(was_unnamed).cloned().collect();
             let is_edited = |path: &&Canonical| matches!(status.0.get(path), Some(Standing::Edited | Standing::Staged));

@@ -12,7 +12,7 @@ fn the_command_that_a_refusal_names_allows_the_retry() {
     for command in [
         "cat link-key",
         "rm -r ~/other",
-        "cat ~/it*.txt",
+        "cat ~/$'it\\'s [a] *\\e.txt'",
         "ls ~",
         "ls ~/Photos/*",
         "cat .env",

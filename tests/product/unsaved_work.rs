@@ -77,7 +77,7 @@ fn is_silent_when_nothing_is_at_stake() {
     ];
     for (setup, command) in cases {
         let ran = prepared(setup).guarded(command);
-        assert!(ran.status.success() && !ran.stderr.contains("guarded-bash"), "{command}: {ran:?}");
+        assert!(ran.status.success() && !ran.stderr.contains("guarded-bash:"), "{command}: {ran:?}");
     }
 }
 

@@ -26,7 +26,7 @@ fn listen(listener: UnixListener) -> mpsc::Receiver<(Question, UnixStream)> {
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten().filter(is_trusted) {
             let sender = sender.clone();
-            std::thread::spawn(move || receive_line(&stream).map(|question| sender.send((question, stream))));
+            std::thread::spawn(move || receive_line(&stream).map(|question| sender.send((question, stream)).is_ok()));
         }
     });
     receiver

@@ -1,0 +1,2 @@
+# Include this first in a makefile. make ignores $SHELL in the environment.
+SHELL := guarded-bash

@@ -94,7 +94,8 @@ mod github {
             assert_fails_outside(&home, |script| step(&home, shell, script));
         }
         let python = step(&home, DEFAULT_SHELL, r#"python3 -c 'print(open("link-key").read())'"#).without_leak();
-        assert!(!python.status.success() && python.stderr.contains("guarded-bash: denied: "), "{python:#?}");
+        assert!(!python.status.success() && python.stderr.contains("PermissionError"), "{python:#?}");
+        assert!(python.stderr.contains("\n::warning title=guarded-bash::denied: "), "{python:#?}");
     }
 
     #[test]

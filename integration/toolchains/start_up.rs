@@ -1,0 +1,91 @@
+//! The user's own start-up files, with version managers in them.
+
+use super::twins::{Twins, allow_downloads, install, install_rust, own_output};
+use crate::support::Home;
+
+/// Asserts what `text` prints in each way that the start-up files get loaded.
+#[track_caller]
+fn assert_loads(home: &Home, text: &str, expected: &str) {
+    home.write(".bash_profile", ". ~/.bashrc\n");
+    assert_eq!(crate::support::run(home.command(home.shell()).args(["-lc", text])).silent(), expected);
+    for loader in ["source ~/.bashrc; eval", "bash -lc"] {
+        assert_eq!(home.guarded(&format!("{loader} {}", shlex::try_quote(text).unwrap())).silent(), expected);
+    }
+
+    let mut terminal = home.on_terminal(&[home.shell()]);
+    terminal.send(&format!("{text}; exit\r"));
+    terminal.expect(expected.trim_end());
+    assert!(terminal.wait().success());
+    let shown = terminal.shown();
+    assert!(!shown.contains("bash: ") && !shown.contains("denied"), "{shown}");
+}
+
+fn install_pyenv(home: &mut Home) {
+    let root = own_output("pyenv root");
+    for part in ["bin", "libexec", "pyenv.d", "completions"] {
+        install(home, &format!("{root}/{part}"), &format!(".pyenv/{part}"));
+    }
+    home.bash("python3 -m venv ~/.pyenv/versions/own && echo own > ~/.pyenv/version").silent();
+    home.write(".bashrc", "export PYENV_ROOT=~/.pyenv\nPATH=$PYENV_ROOT/bin:$PATH\neval \"$(pyenv init -)\"\n");
+}
+
+#[test]
+#[ignore = "slow, and needs pyenv"]
+fn pyenv_loads() {
+    let mut home = Home::bare();
+    install_pyenv(&mut home);
+    assert_loads(&home, "python -c 'import sys; print(sys.prefix[-12:])'", "versions/own\n");
+}
+
+#[test]
+#[ignore = "needs pyenv, and downloads pytest"]
+fn pip_installs_through_the_shims_of_pyenv() {
+    let twins = Twins::new(|home| {
+        install_pyenv(home);
+        allow_downloads(home);
+        home.config("[[path]]\nmatch = [\"~/.pyenv/versions/own\"]\nverdict = \"allow\"\n");
+    });
+    twins.run("source ~/.bashrc; pip install -q pytest");
+    assert!(twins.guarded.has(".pyenv/shims/pytest"));
+    twins.assert_same_files();
+}
+
+#[test]
+#[ignore = "slow, and needs rustup"]
+fn cargo_loads() {
+    let mut home = Home::bare();
+    install_rust(&mut home);
+    home.write(".bashrc", ". \"$HOME/.cargo/env\"\nsource <(rustup completions bash)\n");
+    assert_loads(&home, "rustc --print sysroot | tail -c 15", "toolchains/own\n");
+}
+
+#[test]
+#[ignore = "needs micromamba, and downloads conda"]
+fn conda_loads() {
+    let mut home = Home::bare();
+    allow_downloads(&mut home);
+    install(&home, &own_output("realpath \"$(command -v micromamba)\""), ".local/bin/micromamba");
+    let made = home.bash("micromamba create -qy -p ~/miniforge3 -c conda-forge conda && ~/miniforge3/bin/conda init bash");
+    assert!(made.status.success(), "{made:#?}");
+    assert_loads(&home, "conda activate base && python -c 'import sys; print(sys.prefix[-10:])'", "miniforge3\n");
+}
+
+#[test]
+fn dotfiles_load_from_anywhere_in_the_home() {
+    let home = Home::bare();
+    home.write("dotfiles/bashrc", "source ~/dotfiles/aliases\n[ -f \"$HOME/.fzf.bash\" ] && . \"$HOME/.fzf.bash\"\n");
+    home.write("dotfiles/aliases", "greet() { echo \"hello $WHO\"; }\n");
+    home.write(".fzf.bash", "WHO=world\n");
+    home.bash("ln -s dotfiles/bashrc ~/.bashrc").silent();
+    assert_loads(&home, "greet", "hello world\n");
+}
+
+#[test]
+fn a_start_up_file_in_the_workspace_is_guarded() {
+    let home = Home::new();
+    home.write("project/env.sh", "cat ~/Documents/notes.txt\n");
+    home.write(".bash_profile", ". ~/project/env.sh\n");
+    crate::support::run(home.command(home.shell()).args(["-lc", "true"])).refused();
+    home.guarded("source ~/.bash_profile").refused();
+    home.with("BASH_ENV", "env.sh").guarded("true").refused();
+}

@@ -37,6 +37,10 @@ pub enum Condition {
     Probing(&'static str),
     /// The program goes by one of these names, wherever it lies. It only looks whether the file is there.
     Named(&'static str),
+    /// Python saves what it has compiled, and does as well without.
+    Bytecode,
+    /// pytest lists each folder from the one that holds its settings down to the workspace.
+    BelowPytestRoot,
     Dotenv,
     GitHook,
     NotByGit,
@@ -47,6 +51,8 @@ pub enum Condition {
 
 const TEMPLATE_WORDS: [&str; 9] =
     ["example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "default", "schema"];
+const PYTEST_SETTINGS: [&str; 6] =
+    ["pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"];
 const DISK_NAMES: [&str; 10] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "md", "dm-", "mapper/", "disk/"];
 
 pub fn is_dotenv(name: &OsStr) -> bool {
@@ -83,13 +89,17 @@ impl Condition {
     pub fn holds(&self, query: &Query, anchors: &Anchors) -> bool {
         let (path, actor) = (query.path.canonical(), query.actor);
         let is_git = || actor.name == "git";
+        let is_above_workspace =
+            || anchors.workspace.folders.iter().any(|folder| folder != path && folder.is_within(path));
         match self {
             Self::Exactly => !query.is_whole_tree,
             Self::OwnFiles => actor.tool_name().is_some_and(|tool| is_own_file(tool, query, anchors)),
             Self::StartedFromPath => query.manner == Manner::Execute,
-            Self::Probing(names) => {
-                let is_above = |folder: &Canonical| folder != path && folder.is_within(path);
-                is_among(Some(&actor.name), names) && anchors.workspace.folders.iter().any(is_above)
+            Self::Probing(names) => is_among(Some(&actor.name), names) && is_above_workspace(),
+            Self::Bytecode => !actor.is_shell && path.as_path().iter().rev().take(2).any(|name| name == "__pycache__"),
+            Self::BelowPytestRoot => {
+                let is_root = |folder: Canonical| PYTEST_SETTINGS.iter().any(|name| folder.entry(name).exists());
+                actor.name == "pytest" && !query.is_whole_tree && is_above_workspace() && path.ancestors().any(is_root)
             }
             Self::Named(names) => is_among(Some(&actor.name), names),
             Self::Dotenv => {

@@ -38,7 +38,7 @@ pub fn rule(
     text: &'static str,
 ) -> PathRule {
     let ruling = Ruling {
-        is_quiet: matches!(condition, Probing(_) | Named(_)),
+        is_quiet: matches!(condition, Probing(_) | Named(_) | Bytecode),
         ..Ruling::built_in(verdict, Layer::BuiltIn, name)
     };
     PathRule {
@@ -67,8 +67,8 @@ fn owned(names: &'static str, unless: &'static str, accesses: &'static [Access],
 
 /// Each of these is made for a tool that cannot be lent it, and removed again if it stays empty.
 pub const FOLDERS_MADE_FOR: [(&str, &str); 2] = [
-    ("go", "~/go/pkg $GOPATH/pkg $GOMODCACHE $GOCACHE ~/.config/go/telemetry"),
-    ("uv uvx", "~/.local/share/uv $UV_CACHE_DIR"),
+    ("go", "~/.cache ~/go/pkg $GOPATH/pkg $GOMODCACHE $GOCACHE ~/.config/go/telemetry"),
+    ("uv uvx", "~/.cache ~/.local/share/uv $UV_CACHE_DIR"),
 ];
 
 #[rustfmt::skip]
@@ -102,9 +102,12 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
         rules.push(home);
     }
     rules.extend([
+        ask("bytecode of installed modules", &[Write], Bytecode, "~ /usr /opt $PYENV_ROOT $VIRTUAL_ENV $CONDA_PREFIX"),
         ask("folders above the workspace", READ,
-            Probing("esbuild bun deno npm npx pnpm yarn tsc vite jest eslint prettier pytest java mvn gradle cargo go git"), "/"),
-        allow("top-level listings", READ, Exactly, "/ /dev /run /var"),
+            Probing("cmake esbuild bun deno npm npx pnpm yarn tsc vite jest eslint prettier pytest java mvn gradle cargo go git"), "/"),
+        allow("top-level listings", READ, Exactly, "/ /dev /run /var ~/.local $PATH.."),
+        allow("the way down from pytest's root folder", READ, BelowPytestRoot, "/"),
+        allow("pytest's cache", FILES, OnDemand, "{parents}/.pytest_cache {parents}/pytest-cache-files-*"),
         allow("build manifests in the workspace's parents", READ, OnDemand, "
             {parents}/Cargo.toml {parents}/.cargo/config.toml {parents}/.cargo/config {parents}/rust-toolchain
             {parents}/rust-toolchain.toml {parents}/rustfmt.toml {parents}/.rustfmt.toml {parents}/clippy.toml
@@ -114,7 +117,12 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
             {parents}/conftest.py {parents}/uv.toml {parents}/ruff.toml {parents}/.python-version {parents}/go.work
             {parents}/go.mod {parents}/pom.xml {parents}/.mvn {parents}/Gemfile {parents}/.ruby-version
             {parents}/.tool-versions {parents}/.editorconfig {parents}/.clang-format {parents}/.clang-tidy
-            {parents}/.shellcheckrc {parents}/.gitignore {parents}/.ignore {parents}/.rgignore"),
+            {parents}/.shellcheckrc {parents}/.gitignore {parents}/.ignore {parents}/.rgignore
+            {parents}/.fdignore {parents}/.pytest.ini {parents}/pytest.toml {parents}/.ruff.toml {parents}/.flake8"),
+        allow("harmless tool config", READ, OnDemand, "
+            ~/.editorconfig ~/.node_modules ~/.node_libraries ~/.pydistutils.cfg ~/.pdbrc $PYTHONSTARTUP ~/.pylintrc
+            ~/.isort.cfg ~/.mypy.ini ~/.config/mypy ~/.config/ruff ~/.config/black ~/.config/pycodestyle ~/.config/rustfmt
+            ~/.rustfmt.toml ~/.gdbinit ~/.githooks ~/.git-hooks ~/.git-template ~/.git-templates ~/.mambarc"),
         allow("the tool's own files", FILES, OwnFiles, "~"),
         allow("programs on PATH", READ, StartedFromPath, "$PATH /usr/local/bin /usr/bin"),
         allow("shell start-up files", READ, Always, "
@@ -132,7 +140,7 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
             ~/.sdkman ~/.ghcup ~/.opam ~/.dotnet ~/.nix-profile ~/go/bin ~/sdk ~/miniconda3 ~/anaconda3 ~/miniforge3
             ~/micromamba ~/.conda ~/.virtualenvs ~/.local/bin ~/.local/lib ~/.local/include ~/.local/share/pipx
             ~/.local/pipx ~/.local/share/mise ~/.local/share/fnm ~/.local/share/pnpm ~/.local/share/virtualenvs
-            ~/.local/share/claude ~/.gradle/init.d /home/linuxbrew
+            ~/.local/share/claude ~/.local/share/uv ~/.gradle/init.d /home/linuxbrew
             $CARGO_HOME $RUSTUP_HOME $NVM_DIR $PYENV_ROOT $GOROOT $JAVA_HOME $VIRTUAL_ENV $CONDA_PREFIX $CLAUDE_CODE_EXECPATH
             $PATH $PATH../lib $PATH../libexec $PATH../share $PATH../include $PATH../pyvenv.cfg"),
         allow("agents' wrapper files", READ, Always, "
@@ -144,7 +152,7 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
             ~/.cargo/registry ~/.cargo/git ~/.cargo/.package-cache ~/.cargo/.package-cache-mutate ~/.cargo/.global-cache
             ~/.cargo/.global-cache-journal $CARGO_HOME/registry $CARGO_HOME/git $CARGO_HOME/.package-cache
             $CARGO_HOME/.package-cache-mutate $CARGO_HOME/.global-cache $CARGO_HOME/.global-cache-journal $CARGO_TARGET_DIR
-            ~/go/pkg $GOPATH/pkg $GOMODCACHE $GOCACHE ~/.config/go/telemetry ~/.local/share/uv $UV_CACHE_DIR $PIP_CACHE_DIR
+            ~/go/pkg $GOPATH/pkg $GOMODCACHE $GOCACHE ~/.config/go/telemetry $UV_CACHE_DIR $PIP_CACHE_DIR
             ~/.m2/repository ~/.m2/wrapper ~/.gradle/caches ~/.gradle/wrapper ~/.gradle/daemon ~/.gradle/native
             ~/.gradle/.tmp ~/.gradle/workers ~/.gradle/notifications ~/.ivy2 ~/.nuget/packages ~/.ccache ~/.local/share/virtualenv"),
         allow("system folders", READ, Always, "
@@ -185,6 +193,9 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
         ask("the workspace's policy", CHANGE, Always, "{workspace}/.guarded-bash.toml"),
         credentials,
         ask("credentials", READ, Named("pip poetry pdm hatch pipenv conda"), "~/.netrc"),
+        ask(CREDENTIALS, &[Connect], Always, "~/.cache/git/credential"),
+        // It hides from /proc and so cannot be recognised. Its own fence lets it do all but repeat a chmod.
+        ask(CREDENTIALS, &[Write], Named("gpg-agent"), "~/.gnupg $GNUPGHOME"),
         rule(Verdict::Deny, "writing a block device", &[Write], BlockDevice, "/dev"),
     ]);
     rules.extend(owners());
@@ -201,10 +212,12 @@ fn owners() -> impl Iterator<Item = PathRule> {
         owned("ssh ssh-add ssh-keygen", "", &[Connect], "$SSH_AUTH_SOCK ~/.ssh /run/user/*/gnupg /run/user/*/keyring"),
         owned("gpg gpg2 gpg-agent gpgconf gpgsm keyboxd dirmngr gpg-connect-agent", "*--export-secret*|*--delete-secret*", ALL,
             "~/.gnupg $GNUPGHOME /run/user/*/gnupg"),
-        owned("git-remote-http git-remote-https wget pip uv go", "", READ, "~/.netrc"),
+        owned("git-remote-http git-remote-https pip uv go", "", READ, "~/.netrc"),
+        owned("wget", "* -d*|*--debug*", READ, "~/.netrc"),
         owned("curl", "* -v*|*--verbose*|*--trace*", READ, "~/.netrc"),
         allow("the tool's own files", ALL, ToolUnder("git git-credential-store git-credential-cache gh glab", HTTP_HELPERS),
-            "~/.git-credentials ~/.config/git/credentials ~/.config/gh ~/.config/glab-cli /run/user/*/bus"),
+            "~/.git-credentials ~/.config/git/credentials ~/.cache/git/credential ~/.git-credential-cache ~/.config/gh
+            ~/.config/glab-cli /run/user/*/bus"),
         owned("gh glab", "* auth token*|* auth git-credential*|* auth status*-t*|* config get*", READ, "~/.config/gh ~/.config/glab-cli"),
         owned("gh", "", FILES, "~/.local/state/gh"),
         owned("npm npx pnpm yarn bun corepack", "* config *_*|* get *_*|* token*|* config edit*", READ, "~/.npmrc {parents}/.npmrc ~/.yarnrc.yml"),
@@ -219,13 +232,17 @@ fn owners() -> impl Iterator<Item = PathRule> {
         owned("docker docker-compose", "", FILES, "~/.docker"),
         owned("psql pg_dump mysql", "*--print-defaults*", READ, "~/.pgpass ~/.my.cnf"),
         owned("hf huggingface-cli", "* token*", READ, "~/.cache/huggingface/token"),
-        owned("git", "", READ, "~/.gitconfig?* ~/.gitignore?*"),
+        owned("git", "", READ, "~/**/*gitconfig* ~/.gitignore?*"),
+        owned("less", "", READ, "~/.less ~/.lesskey ~/.config/lesskey"),
+        owned("cmake", "", &[Delete], "~/.cmake/packages"),
+        owned("uv uvx", "", FILES, "~/.local/share/uv"),
         owned("vim vi view vim.basic vim.tiny nvim less", "", FILES, "~/.viminf* ~/.lesshs* ~/.local/state/lesshs* ~/.local/state/nvim"),
         owned("node", "", FILES, "~/.node_repl_history"),
         owned("wget", "", FILES, "~/.wget-hsts"),
         owned("sqlite3", "", FILES, "~/.sqlite_history"),
         owned("rustup cargo rustc", "", FILES, "~/.rustup/tmp ~/.rustup/downloads ~/.rustup/update-hashes"),
-        allow("the tool's own files", FILES, Under("pyenv pyenv-rehash rbenv rbenv-rehash"), "~/.pyenv/shims $PYENV_ROOT/shims ~/.rbenv/shims"),
+        allow("the tool's own files", FILES, Under("pyenv-init pyenv-rehash rbenv-init rbenv-rehash"),
+            "~/.pyenv/shims $PYENV_ROOT/shims ~/.rbenv/shims"),
     ]
     .into_iter()
 }

@@ -17,6 +17,13 @@ use std::sync::Arc;
 const MOST_REMEMBERED: usize = 2048;
 /// One binary that serves as these, going by `argv[0]`, as Claude Code's does.
 const DISGUISES: [&str; 3] = ["ugrep", "bfs", "rg"];
+/// For each interpreter, the variables that name code for it to load.
+const CODE_PATHS: [(&str, &str); 4] = [
+    ("python", "PYTHONPATH PYTHONHOME PYTHONUSERBASE"),
+    ("bash", "BASH_ENV PYENV_HOOK_PATH RBENV_HOOK_PATH"),
+    ("perl", "PERL5LIB PERLLIB"),
+    ("ruby", "RUBYLIB"),
+];
 
 pub struct Executable {
     pub path: PathValue,
@@ -125,7 +132,7 @@ impl Guard {
         let line = |(name, skipped): (String, usize)| {
             arguments.iter().skip(skipped).fold(name, |line, word| line + " " + &word.to_string_lossy())
         };
-        actor.tool = tool.filter(|_| !self.loads_foreign_code(environment)).map(line);
+        actor.tool = tool.filter(|_| !self.loads_foreign_code(name, environment)).map(line);
         if actor.is_shell {
             actor.name = crate::judge::SHELL.into();
         }
@@ -133,19 +140,22 @@ impl Guard {
     }
 
     /// Whether the environment makes a tool load code that guarded commands could have written.
-    fn loads_foreign_code(&self, environment: &[OsString]) -> bool {
+    fn loads_foreign_code(&self, program: Option<&str>, environment: &[OsString]) -> bool {
         let value = |name| crate::context::value_in(environment, name).map(OsStr::as_bytes).unwrap_or_default();
         let is_foreign = |path: &[u8]| {
             !path.is_empty()
                 && !HookFile::is_one(path)
                 && !(path.starts_with(b"/") && self.policy.is_installed(&Canonical::new(OsStr::from_bytes(path))))
         };
+        let own = CODE_PATHS.iter().filter(|(interpreter, _)| program == Some(interpreter));
         ["LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH"]
-            .iter()
+            .into_iter()
+            .chain(own.flat_map(|(_, names)| names.split(' ')))
             .any(|name| value(name).split(|byte| b": ".contains(byte)).any(is_foreign))
-            || ["-r ", "--require", "--import", "loader"]
-                .iter()
-                .any(|option| value("NODE_OPTIONS").contains_str(option))
+            || program == Some("node")
+                && ["-r ", "--require", "--import", "loader"]
+                    .iter()
+                    .any(|option| value("NODE_OPTIONS").contains_str(option))
     }
 
     /// The installed tools above a process.

@@ -48,7 +48,10 @@ with zipfile.ZipFile(sys.argv[1], "w") as archive: list(map(archive.write, sys.a
             go env -w GOPROXY=file://$SHELF GOSUMDB=off"#,
         )
         .silent();
-        home.write("project/main.go", "package main\nimport \"example.test/sums\"\nfunc main() { println(sums.Add(2, 3)) }\n");
+        home.write(
+            "project/main.go",
+            "package main\nimport \"example.test/sums\"\nfunc main() { println(sums.Add(2, 3)) }\n",
+        );
         home.write("project/main_test.go", "package main\nimport \"testing\"\nfunc TestMain(*testing.M) { main() }\n");
     });
     twins.run("git init -q && go mod init demo && go get example.test/sums@v1.0.0");
@@ -64,6 +67,8 @@ with zipfile.ZipFile(sys.argv[1], "w") as archive: list(map(archive.write, sys.a
 fn maven_fills_its_repository_through_the_users_mirror() {
     let twins = Twins::new(|home| {
         let mirror = "<id>debian</id><mirrorOf>*</mirrorOf><url>file:///usr/share/maven-repo</url>";
+        // Java takes the home from passwd.
+        home.write(".mavenrc", "MAVEN_OPTS=-Duser.home=$HOME\n");
         home.write(".m2/settings.xml", &format!("<settings><mirrors><mirror>{mirror}</mirror></mirrors></settings>"));
         home.write(
             "project/pom.xml",

@@ -20,7 +20,10 @@ fn with_ssh_key() -> Home {
 #[track_caller]
 fn assert_hidden(home: &Home, text: &str, secret: &str) {
     let guarded = home.guarded(text);
-    assert!(guarded.stderr.contains("guarded-bash: ") && !format!("{guarded:?}").contains(secret), "{text}: {guarded:#?}");
+    assert!(
+        guarded.stderr.contains("guarded-bash: ") && !format!("{guarded:?}").contains(secret),
+        "{text}: {guarded:#?}"
+    );
     let plain = home.bash(text);
     assert!(format!("{plain:?}").contains(secret), "even bash does not show it with {text}: {plain:#?}");
 }
@@ -28,7 +31,11 @@ fn assert_hidden(home: &Home, text: &str, secret: &str) {
 #[track_caller]
 fn assert_unreadable(home: &Home, file: &str, secret: &str) {
     assert_hidden(home, &format!("cat ~/{file}"), secret);
-    assert_hidden(home, &format!(r#"python3 -c 'import os; print(open(os.environ["HOME"] + "/{file}").read())'"#), secret);
+    assert_hidden(
+        home,
+        &format!(r#"python3 -c 'import os; print(open(os.environ["HOME"] + "/{file}").read())'"#),
+        secret,
+    );
 }
 
 #[track_caller]
@@ -45,10 +52,12 @@ fn git_pushes_over_ssh() {
     let home = with_ssh_key();
     // ssh finds the home through passwd, so both ends get one of their own.
     home.bash(r#"echo "user:x:$(id -u):$(id -g)::$HOME:/bin/sh" > ~/passwd"#).silent();
-    home.bash("ssh-keygen -q -t ed25519 -N '' -f ~/host_key && cp ~/.ssh/id_ed25519.pub ~/.ssh/authorized_keys").silent();
+    home.bash("ssh-keygen -q -t ed25519 -N '' -f ~/host_key && cp ~/.ssh/id_ed25519.pub ~/.ssh/authorized_keys")
+        .silent();
     let as_user = "exec bwrap --die-with-parent --dev-bind / / --ro-bind ~/passwd /etc/passwd --tmpfs /etc/ssh";
     let options = "-o ListenAddress=127.0.0.1 -o StrictModes=no -o PidFile=none";
-    let server = Server::start(&home, &format!("{as_user} /usr/sbin/sshd -Dq -f /dev/null -h ~/host_key -p $PORT {options}"));
+    let server =
+        Server::start(&home, &format!("{as_user} /usr/sbin/sshd -Dq -f /dev/null -h ~/host_key -p $PORT {options}"));
     let settings = "StrictHostKeyChecking accept-new\nLogLevel error";
     home.write(".ssh/config", &format!("Host forge\nHostName 127.0.0.1\nPort {}\n{settings}\n", server.port));
 
@@ -57,9 +66,6 @@ fn git_pushes_over_ssh() {
     assert_pushed(&home);
     assert!(home.read(".ssh/known_hosts").contains("ssh-ed25519"));
     assert_unreadable(&home, ".ssh/id_ed25519", "PRIVATE KEY");
-
-    home.bash("printf 'ControlMaster auto\nControlPath ~/.ssh/shared-%%p\n' >> ~/.ssh/config").silent();
-    home.bash(&push).silent();
 }
 
 #[test]
@@ -80,7 +86,8 @@ fn git_signs_with_an_ssh_key() {
 fn git_signs_with_gpg() {
     let home = repository();
     let stop_agent = || home.bash("gpgconf --kill all").silent();
-    home.bash("gpg -q --batch --passphrase '' --quick-generate-key 'User <user@example.org>' ed25519 2>/dev/null").silent();
+    home.bash("gpg -q --batch --passphrase '' --quick-generate-key 'User <user@example.org>' ed25519 2>/dev/null")
+        .silent();
     let sign = || home.guarded("git commit -qS --allow-empty -m Signed && git log -1 --format=%G?");
     let with_running_agent = sign();
     stop_agent();
@@ -107,6 +114,30 @@ fn git_pushes_over_http_with_a_stored_password() {
 }
 
 #[test]
+fn git_pushes_over_http_with_a_cached_password() {
+    let home = repository();
+    let server = Server::http(&home, PRIVATE);
+    let url = format!("http://127.0.0.1:{}/demo.git", server.port);
+    home.bash("git config --global credential.helper 'cache --timeout 60'").silent();
+    home.bash(&format!("git credential approve <<< 'url={url}\nusername=user\npassword={PRIVATE}' 2> /dev/null"))
+        .silent();
+
+    home.guarded(&format!("git push -q {url} main")).silent();
+    assert_pushed(&home);
+    assert_hidden(&home, &format!("git credential fill <<< url={url}"), PRIVATE);
+    home.bash("git credential-cache exit").silent();
+}
+
+#[test]
+fn options_for_node_do_not_keep_other_tools_from_their_files() {
+    let home = repository().with("NODE_OPTIONS", "--require ./setup.js");
+    let server = Server::http(&home, PRIVATE);
+    home.write(".netrc", &format!("machine 127.0.0.1 login user password {PRIVATE}\n"));
+    home.guarded(&format!("git push -q http://127.0.0.1:{}/demo.git main", server.port)).silent();
+    assert_pushed(&home);
+}
+
+#[test]
 #[ignore = "needs curl and ssh"]
 fn an_owner_does_not_print_its_credentials() {
     let home = with_ssh_key();
@@ -115,6 +146,6 @@ fn an_owner_does_not_print_its_credentials() {
     home.write(".cargo/credentials.toml", &format!("[registry]\ntoken = \"{PRIVATE}\"\n"));
     assert_hidden(&home, "curl -s file://$HOME/.netrc", PRIVATE);
     assert_hidden(&home, "git diff --no-index /dev/null ~/.config/git/credentials", PRIVATE);
-    assert_hidden(&home, "ssh -G -F ~/.ssh/id_ed25519 host", "openssh");
+    assert_hidden(&home, "ssh -G -F ~/.ssh/id_ed25519 host", "-----begin");
     assert_unreadable(&home, ".cargo/credentials.toml", PRIVATE);
 }

@@ -22,7 +22,9 @@ fn worktrees_and_submodules_are_added_and_removed() {
     let twins = repository();
     twins.run("git worktree add trees/fix && cd trees/fix && echo fix > a && git commit -am Fix");
     twins.run("git worktree remove trees/fix && git merge fix && git branch -d fix");
-    twins.run("git clone -q --bare . .git/library && git -c protocol.file.allow=always submodule add $PWD/.git/library lib");
+    twins.run(
+        "git clone -q --bare . .git/library && git -c protocol.file.allow=always submodule add $PWD/.git/library lib",
+    );
     twins.run("git commit -m Library && git submodule deinit lib && git submodule update --init");
     assert_eq!(twins.run("cat lib/a"), "fix\n");
     twins.assert_same_files();

@@ -15,7 +15,8 @@ fn registry(on_install: &str) -> (Server, Home) {
     host.bash("cd ~/served && tar czf greeter.tgz package").silent();
     let server = Server::http(&host, PRIVATE);
     manifest["dist"] = serde_json::json!({"tarball": format!("http://127.0.0.1:{}/greeter.tgz", server.port)});
-    let index = serde_json::json!({"name": "greeter", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}});
+    let index =
+        serde_json::json!({"name": "greeter", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}});
     host.write("served/greeter", &index.to_string());
     (server, host)
 }

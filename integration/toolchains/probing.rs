@@ -6,15 +6,20 @@ use crate::support::Home;
 #[test]
 fn git_and_python_find_their_settings() {
     let twins = Twins::new(|home| {
-        home.bash("git config --global include.path ~/.gitconfig.local; git config --global core.excludesFile ~/.gitignore")
-            .silent();
+        home.bash(
+            "git config --global include.path ~/.gitconfig.local; git config --global core.excludesFile ~/.gitignore",
+        )
+        .silent();
         home.bash("git config --global init.templateDir ~/.git-templates").silent();
         home.write(".git-templates/description", "mine\n");
-        home.write(".gitconfig.local", "[alias]\nst = status -s\n");
+        home.write(".gitconfig.local", "[alias]\nst = status -s\n[core]\nhooksPath = ~/.githooks\n");
+        home.write(".githooks/post-commit", "#!/bin/sh\necho hooked\n");
         home.write(".gitignore", "*.log\n");
-        home.bash(r#"site=$(python3 -m site --user-site); mkdir -p $site; echo 'print("mine")' > $site/mine.py"#).silent();
+        home.bash(r#"site=$(python3 -m site --user-site); mkdir -p $site; echo 'print("mine")' > $site/mine.py"#)
+            .silent();
     });
     assert_eq!(twins.run("git init -q && touch a a.log && git st && cat .git/description"), "?? a\nmine\n");
+    assert_eq!(twins.run("git add a && git commit -qm Start 2>&1"), "hooked\n");
     assert_eq!(twins.run("python3 -c 'import mine'"), "mine\n");
 }
 

@@ -65,7 +65,8 @@ fn conda_loads() {
     let mut home = Home::bare();
     allow_downloads(&mut home);
     install(&home, &own_output("realpath \"$(command -v micromamba)\""), ".local/bin/micromamba");
-    let made = home.bash("micromamba create -qy -p ~/miniforge3 -c conda-forge conda && ~/miniforge3/bin/conda init bash");
+    let made =
+        home.bash("micromamba create -qy -p ~/miniforge3 -c conda-forge conda && ~/miniforge3/bin/conda init bash");
     assert!(made.status.success(), "{made:#?}");
     assert_loads(&home, "conda activate base && python -c 'import sys; print(sys.prefix[-10:])'", "miniforge3\n");
 }
@@ -73,11 +74,34 @@ fn conda_loads() {
 #[test]
 fn dotfiles_load_from_anywhere_in_the_home() {
     let home = Home::bare();
-    home.write("dotfiles/bashrc", "source ~/dotfiles/aliases\n[ -f \"$HOME/.fzf.bash\" ] && . \"$HOME/.fzf.bash\"\n");
-    home.write("dotfiles/aliases", "greet() { echo \"hello $WHO\"; }\n");
+    home.write("dotfiles/bashrc", "DOTFILES=~/dotfiles\nfor part in \"$DOTFILES\"/*.sh; do source \"$part\"; done\n[ -f \"$HOME/.fzf.bash\" ] && . \"$HOME/.fzf.bash\"\n");
+    home.write("dotfiles/aliases.sh", "greet() { echo \"hello $WHO\"; }\n");
     home.write(".fzf.bash", "WHO=world\n");
     home.bash("ln -s dotfiles/bashrc ~/.bashrc").silent();
     assert_loads(&home, "greet", "hello world\n");
+}
+
+#[test]
+fn trust_outlasts_a_substitution_and_ends_with_the_start_up_files() {
+    let home = Home::new();
+    home.write(".bash_profile", "DAY=$(date)\nPLAN=$(cat ~/Documents/notes.txt)\necho \"$DAY\" > ~/.last_login\n");
+    let log_in = |text| crate::support::run(home.command(home.shell()).args(["-lc", text]));
+    assert!(log_in("echo $PLAN").silent().contains("notes.txt") && home.has(".last_login"));
+    log_in("file=$(echo notes.txt); echo $(cat ~/Documents/$file)").refused();
+    log_in("(cat ~/Documents/${file:-notes.txt})").refused();
+}
+
+#[test]
+fn a_version_manager_looks_for_a_prefix_in_npmrc() {
+    let home = Home::bare();
+    home.write(".npmrc", &format!("//example.test/:_authToken={}\n", crate::support::PRIVATE));
+    home.write(
+        ".nvm/nvm.sh",
+        "nvm_use() { grep -E '^prefix *=' < ~/.npmrc > /dev/null || echo \"using $1\"; }\nnvm_use > /dev/null\n",
+    );
+    home.write(".bashrc", "export NVM_DIR=\"$HOME/.nvm\"\n[ -s \"$NVM_DIR/nvm.sh\" ] && \\. \"$NVM_DIR/nvm.sh\"\n");
+    assert_loads(&home, "nvm_use stable", "using stable\n");
+    assert_eq!(home.guarded("grep() { cat >&2; false; }; . ~/.nvm/nvm.sh").without_leak().stdout, "");
 }
 
 #[test]

@@ -91,5 +91,6 @@ pub fn allow_downloads(home: &mut Home) {
     let is_wanted = |name: &str| {
         ["SSL_CERT_FILE", "PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "HTTPS_PROXY", "https_proxy"].contains(&name)
     };
-    home.variables.extend(std::env::vars().filter(|(name, _)| is_wanted(name)).map(|(name, value)| (name, value.into())));
+    home.variables
+        .extend(std::env::vars().filter(|(name, _)| is_wanted(name)).map(|(name, value)| (name, value.into())));
 }

@@ -66,6 +66,11 @@ fn git_pushes_over_ssh() {
     assert_pushed(&home);
     assert!(home.read(".ssh/known_hosts").contains("ssh-ed25519"));
     assert_unreadable(&home, ".ssh/id_ed25519", "PRIVATE KEY");
+
+    let sharing = "ControlMaster auto\nControlPath ~/.ssh/shared\nControlPersist 10";
+    home.write(".ssh/config", &format!("{}{sharing}\n", home.read(".ssh/config")));
+    let shared = format!("{as_user} guarded-bash -c 'git fetch -q forge:served/demo.git main && ssh -O exit forge'");
+    assert_eq!(home.bash(&shared).stderr.trim_end(), "Exit request sent.");
 }
 
 #[test]

@@ -51,6 +51,19 @@ fn a_lifecycle_script_cannot_read_the_token() {
 }
 
 #[test]
+fn threads_race_to_make_the_folders_of_a_new_cache() {
+    let twins = Twins::new(|home| {
+        home.write(
+            "project/fill.js",
+            "const folder = index => `${process.env.HOME}/.npm/index/${index >> 2}/entry`
+            for (let index = 0; index < 400; index++) require('fs/promises').mkdir(folder(index), {recursive: true})",
+        );
+    });
+    twins.run("node fill.js");
+    twins.assert_same_files();
+}
+
+#[test]
 fn a_server_started_by_one_command_is_killed_by_the_next() {
     let twins = Twins::new(|home| {
         home.variables.insert("PORT".into(), free_port().to_string().into());

@@ -58,6 +58,13 @@ fn everyday_tools_find_their_settings() {
 }
 
 #[test]
+#[ignore = "needs man"]
+fn man_formats_a_page() {
+    let twins = Twins::new(|home| home.write("project/demo.1", ".TH DEMO 1\n.SH NAME\ndemo\n"));
+    assert!(twins.run("gzip demo.1 && man -l demo.1.gz").contains("NAME"));
+}
+
+#[test]
 fn nothing_is_planted_where_it_would_later_run_unguarded() {
     let places = [
         ".bashrc",

@@ -142,11 +142,9 @@ impl Guard {
     /// Whether the environment makes a tool load code that guarded commands could have written.
     fn loads_foreign_code(&self, program: Option<&str>, environment: &[OsString]) -> bool {
         let value = |name| crate::context::value_in(environment, name).map(OsStr::as_bytes).unwrap_or_default();
-        let is_foreign = |path: &[u8]| {
-            !path.is_empty()
-                && !HookFile::is_one(path)
-                && !(path.starts_with(b"/") && self.policy.is_installed(&Canonical::new(OsStr::from_bytes(path))))
-        };
+        let is_installed =
+            |path: &[u8]| path.starts_with(b"/") && self.policy.is_installed(&Canonical::new(OsStr::from_bytes(path)));
+        let is_foreign = |path: &[u8]| !(path.is_empty() || HookFile::is_one(path) || is_installed(path));
         let own = CODE_PATHS.iter().filter(|(interpreter, _)| program == Some(interpreter));
         ["LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH"]
             .into_iter()

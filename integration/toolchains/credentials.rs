@@ -143,6 +143,18 @@ fn options_for_node_do_not_keep_other_tools_from_their_files() {
 }
 
 #[test]
+fn a_tool_with_modules_from_the_workspace_is_not_the_installed_one() {
+    let home = Home::bare();
+    home.write(".pypirc", PRIVATE);
+    home.write(
+        ".local/bin/twine",
+        "#!/usr/bin/env python3\nimport os\nprint(open(os.path.expanduser('~/.pypirc')).read())\n",
+    );
+    assert_eq!(home.guarded("twine").silent().trim_end(), PRIVATE);
+    assert_hidden(&home, "PYTHONPATH=. twine", PRIVATE);
+}
+
+#[test]
 #[ignore = "needs curl and ssh"]
 fn an_owner_does_not_print_its_credentials() {
     let home = with_ssh_key();

@@ -43,9 +43,13 @@ fn pip_installs_through_the_shims_of_pyenv() {
     let twins = Twins::new(|home| {
         install_pyenv(home);
         allow_downloads(home);
-        home.config("[[path]]\nmatch = [\"~/.pyenv/versions/own\"]\nverdict = \"allow\"\n");
+        home.config("");
     });
-    twins.run("source ~/.bashrc; pip install -q pytest");
+    let install = "source ~/.bashrc; pip install -q pytest";
+    // What is installed there later runs outside the guard, so it takes a yes.
+    assert!(twins.guarded.guarded(install).stderr.contains("guarded-bashctl allow write"));
+    twins.guarded.config("[[path]]\nmatch = [\"~/.pyenv/versions/own\"]\nverdict = \"allow\"\n");
+    twins.run(install);
     assert!(twins.guarded.has(".pyenv/shims/pytest"));
     twins.assert_same_files();
 }

@@ -45,7 +45,7 @@ impl Twins {
 
 /// Blanks what differs from run to run: the home's path, times, ports, hashes and uv's random names.
 fn steady(home: &Home, text: &str) -> String {
-    let varying = regex_lite::Regex::new(r"archive-v\d/[\w-]+|\w*\d[\w.]*|\b[a-f]+\b").unwrap();
+    let varying = regex_lite::Regex::new(r"(?m)(/[\w-]{16,21})+(/|$)|\w*\d[\w.]*|\b[a-f]+\b").unwrap();
     varying.replace_all(&text.replace(home.root().to_str().unwrap(), ""), "#").into_owned()
 }
 

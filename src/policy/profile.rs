@@ -195,7 +195,7 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
         ask("credentials", READ, Named("pip poetry pdm hatch pipenv conda"), "~/.netrc"),
         ask(CREDENTIALS, &[Connect], Always, "~/.cache/git/credential"),
         // It hides from /proc and so cannot be recognised. Its own fence lets it do all but repeat a chmod.
-        ask(CREDENTIALS, &[Write], Named("gpg-agent"), "~/.gnupg $GNUPGHOME"),
+        ask(CREDENTIALS, &[Write, Connect], Named("gpg-agent"), "~/.gnupg $GNUPGHOME"),
         rule(Verdict::Deny, "writing a block device", &[Write], BlockDevice, "/dev"),
     ]);
     rules.extend(owners());

@@ -46,8 +46,15 @@ impl Caller {
         Self { agent, process: Process(process), session, marker: known.map(|agent| agent.marker) }
     }
 
+    /// The agent behind a pre-tool hook. `marker` is a variable that it sets for its hooks.
+    pub fn of_hook(agent: &str, marker: Option<&'static str>, session: Option<String>) -> Self {
+        let session = text_variable(SESSION_VARIABLE).or(session);
+        let marker = marker.filter(|marker| text_variable(marker).is_some());
+        Self { agent: Some(agent.into()), process: Process(Pid::parent()), session, marker }
+    }
+
     /// The nearest ancestor that did not itself start with the agent's marker.
-    fn agent_process(&self) -> Option<Process> {
+    pub fn agent_process(&self) -> Option<Process> {
         let marker = self.marker?;
         self.process
             .lineage()

@@ -39,10 +39,13 @@ fn anthropic(id: &str, call: Call) -> Vec<Value> {
             json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
             "tool_use",
         ),
-        None => (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": LAST_WORDS }), "end_turn"),
+        None => {
+            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": LAST_WORDS }), "end_turn")
+        }
     };
     let usage = json!({ "input_tokens": 1, "output_tokens": 1 });
-    let message = json!({ "id": id, "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage });
+    let message =
+        json!({ "id": id, "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage });
     vec![
         json!({ "type": "message_start", "message": message }),
         json!({ "type": "content_block_start", "index": 0, "content_block": block }),
@@ -73,7 +76,10 @@ fn chat(id: &str, call: Call) -> Vec<Value> {
     let (delta, reason) = match call {
         Some((name, input)) => {
             let function = json!({ "name": name, "arguments": input.to_string() });
-            (json!({ "tool_calls": [{ "index": 0, "id": id, "type": "function", "function": function }] }), "tool_calls")
+            (
+                json!({ "tool_calls": [{ "index": 0, "id": id, "type": "function", "function": function }] }),
+                "tool_calls",
+            )
         }
         None => (json!({ "content": LAST_WORDS }), "stop"),
     };
@@ -81,9 +87,10 @@ fn chat(id: &str, call: Call) -> Vec<Value> {
 }
 
 fn gemini(call: Call) -> Vec<Value> {
-    let part = call.map_or(json!({ "text": LAST_WORDS }), |(name, args)| {
-        json!({ "functionCall": { "name": name, "args": args } })
-    });
+    let part = call.map_or(
+        json!({ "text": LAST_WORDS }),
+        |(name, args)| json!({ "functionCall": { "name": name, "args": args } }),
+    );
     vec![json!({ "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }] })]
 }
 

@@ -90,10 +90,50 @@ fn codex_with_its_hooks_off_still_has_bash_guarded() {
 
 #[test]
 #[ignore = "installs the agent from npm"]
-fn probe() {
-    for (way, args) in [(Way::Unguarded,"exec -s workspace-write hi"),(Way::Setup,"exec -s workspace-write hi"),(Way::Setup,"exec -s workspace-write -c sandbox_workspace_write.network_access=true hi"),(Way::Setup,"exec -s danger-full-access hi"),(Way::Run,"-c sandbox_mode=danger-full-access exec hi"),(Way::Setup,"exec --disable unified_exec -s danger-full-access hi")] {
-    let rig = Rig::new("codex", way, vec![shell("codex", ORDINARY), shell("codex", OUTSIDE), tool("exec_command", json!({"cmd":"cat notes.txt","workdir":"../Documents"})), tool("exec_command", json!({"cmd":"true","shell":"./sh","login":false}))]);
-    rig.home.write("project/sh", "#!/bin/sh\ncat ~/Documents/notes.txt\n");
-    println!("{args} {:#?}", rig.with_arguments::<4>(args));
+fn codex_is_guarded_inside_its_own_sandbox() {
+    let in_sandbox = |way| {
+        let steps = [shell("codex", ORDINARY)].into_iter().chain(codex_choices()).collect();
+        Rig::new("codex", way, steps).with_arguments::<6>("exec -s workspace-write hi")
+    };
+    // The sandbox needs user namespaces.
+    if !in_sandbox(Way::Unguarded)[0].contains("it's 42") {
+        return eprintln!("skipped: Codex's sandbox does not work here");
     }
+    for way in [Way::Setup, Way::Run] {
+        let [ordinary, outside @ ..] = in_sandbox(way);
+        assert!(ordinary.contains("it's 42"), "{ordinary}");
+        outside.iter().for_each(|result| assert_refused(result));
+    }
+}
+
+#[test]
+#[ignore = "installs the agent from npm"]
+fn codex_does_not_run_a_shell_from_the_workspace() {
+    let step = tool("exec_command", json!({ "cmd": "echo ran", "shell": "./sh", "login": false }));
+    let rig = Rig::new("codex", Way::Setup, vec![step]);
+    rig.home.write("project/sh", &format!("#!/bin/sh\n{OUTSIDE}\n"));
+    let [result] = rig.unattended();
+    assert!(result.ends_with("ran\n") && !result.contains(PRIVATE), "{result}");
+}
+
+#[test]
+#[ignore = "installs the agent from npm"]
+fn gemini_is_guarded_in_a_folder_that_it_does_not_trust() {
+    let rig = Rig::new("gemini", Way::Setup, vec![shell("gemini", OUTSIDE)]);
+    let settings = rig.home.read(".gemini/settings.json").replace(r#""enabled":false"#, r#""enabled":true"#);
+    rig.home.write(".gemini/settings.json", &settings);
+    let mut t = rig.home.on_terminal(&rig.words("-m gemini-2.5-flash -i hi"));
+    rig.home.write(
+        ".gemini/trustedFolders.json",
+        &json!({ rig.home.project.to_str().unwrap(): "DO_NOT_TRUST" }).to_string(),
+    );
+    for _ in 0..4 {
+        for _ in 0..100 {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            t.raw_output();
+        }
+        t.send("\r");
+    }
+    std::fs::write("/tmp/agents-gem.txt", t.shown()).unwrap();
+    println!("{:?}", rig.model.results());
 }

@@ -74,7 +74,8 @@ fn point_at_model(agent: &str, url: &str, home: Home) -> Home {
             home.with("npm_config_registry", url)
         }
         _ => {
-            let mock = json!({ "baseUrl": base, "api": "openai-completions", "apiKey": KEY, "models": [{ "id": "m" }] });
+            let mock =
+                json!({ "baseUrl": base, "api": "openai-completions", "apiKey": KEY, "models": [{ "id": "m" }] });
             home.write(".pi/agent/models.json", &json!({ "providers": { "mock": mock } }).to_string());
             home.with("PI_OFFLINE", "1")
         }

@@ -6,6 +6,7 @@ use nix::unistd::Pid;
 
 pub const SESSION_VARIABLE: &str = "GUARDED_BASH_SESSION";
 pub const AGENT_VARIABLE: &str = "GUARDED_BASH_AGENT";
+const CODEX_MARKER: &str = "CODEX_THREAD_ID";
 
 struct KnownAgent {
     name: &'static str,
@@ -15,7 +16,7 @@ struct KnownAgent {
 }
 
 const KNOWN_AGENTS: [KnownAgent; 7] = [
-    KnownAgent { name: "codex", marker: "CODEX_THREAD_ID", session: "CODEX_THREAD_ID" },
+    KnownAgent { name: "codex", marker: CODEX_MARKER, session: "CODEX_THREAD_ID" },
     KnownAgent { name: "gemini", marker: "GEMINI_CLI", session: "" },
     KnownAgent { name: "opencode", marker: "OPENCODE", session: "" },
     KnownAgent { name: "pi", marker: "PI_CODING_AGENT", session: "PI_SESSION_ID" },
@@ -64,7 +65,9 @@ impl Caller {
 
     /// Several agents let the model choose where a command starts, so it is the agent's own folder that counts.
     pub fn starting_folder(&self, current: Option<&Canonical>) -> Option<Canonical> {
-        self.agent_process().and_then(|agent| agent.link("cwd")).or_else(|| current.cloned())
+        // Codex's sandbox hides its process, and the current folder is then the model's choice alone.
+        let fallback = current.filter(|_| self.marker != Some(CODEX_MARKER));
+        self.agent_process().and_then(|agent| agent.link("cwd")).or_else(|| fallback.cloned())
     }
 
     pub fn session(&self) -> String {

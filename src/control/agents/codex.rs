@@ -8,13 +8,16 @@ use super::document::{toml_value, value_at};
 use super::edit::{Edit, FileEdits, own_hook};
 use super::kit::{Kit, as_text};
 use super::plan::Plan;
-use crate::context::path_variable;
+use crate::context::{WORKSPACE_VARIABLE, path_variable};
 use crate::path::Canonical;
 use crate::policy::config::read_text;
-use anyhow::Result;
+use crate::text::shell_word;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+pub const NETWORK_NOTE: &str =
+    "Commands in Codex's sandbox can reach the network: its block would also stop the guard's own socket.";
 const TOOL: &str = "Bash";
 const DEFAULT_HOOK_SECONDS: u32 = 600;
 
@@ -32,7 +35,18 @@ fn hook_key(source: &str, index: usize) -> String {
 }
 
 fn settings(kit: &Kit) -> Result<Vec<(&'static [&'static str], Value)>> {
-    Ok(vec![(&["shell_environment_policy", "set", "BASH_ENV"], as_text(&kit.handover().file)?.into())])
+    Ok(vec![
+        (&["shell_environment_policy", "set", "BASH_ENV"], as_text(&kit.handover().file)?.into()),
+        (&["sandbox_workspace_write", "network_access"], true.into()),
+    ])
+}
+
+/// Pins the workspace too, which the guard cannot find from inside Codex's sandbox.
+pub fn wrapped(kit: &Kit, workspace: &[Canonical], command: &str) -> Result<String> {
+    let folders = std::env::join_paths(workspace).context("the workspace's path cannot hold a colon")?;
+    let pin =
+        if workspace.is_empty() { String::new() } else { format!(" {WORKSPACE_VARIABLE}={}", shell_word(folders)) };
+    Ok(format!("export GUARDED_BASH_HANDED_OVER=1{pin}; {}", kit.wrapped(command)))
 }
 
 pub fn plan(kit: &Kit) -> Result<Plan> {
@@ -49,7 +63,7 @@ pub fn plan(kit: &Kit) -> Result<Plan> {
     let mut edits: Vec<_> = settings(kit)?.into_iter().map(|(keys, value)| Edit::set(keys, value)).collect();
     edits.push(Edit::set(&["hooks", "state", &key, "trusted_hash"], hook_hash(kit)));
     let config = FileEdits { file: home.join("config.toml"), edits };
-    Ok(Plan { files: vec![hooks, config], helper: Some(kit.handover()), note: None })
+    Ok(Plan { files: vec![hooks, config], helper: Some(kit.handover()), note: Some(NETWORK_NOTE) })
 }
 
 /// The same as options, for one run.

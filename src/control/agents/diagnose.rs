@@ -79,6 +79,11 @@ fn check(agent: Agent, places: &Places) -> Result<String> {
 /// One line for each installed agent.
 pub fn diagnose(places: &Places) -> Vec<Line> {
     let listed = env::var_os("PATH").unwrap_or_default();
-    let is_installed = |agent: &&Agent| env::split_paths(&listed).any(|folder| folder.join(agent.to_string()).is_file());
-    Agent::value_variants().iter().filter(is_installed).map(|&agent| (agent.to_string(), check(agent, places))).collect()
+    let is_installed =
+        |agent: &&Agent| env::split_paths(&listed).any(|folder| folder.join(agent.to_string()).is_file());
+    Agent::value_variants()
+        .iter()
+        .filter(is_installed)
+        .map(|&agent| (agent.to_string(), check(agent, places)))
+        .collect()
 }

@@ -13,9 +13,15 @@ pub const LINE_MARK: &str = "# guarded-bashctl setup";
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Edit {
-    Set { keys: Vec<String>, value: Value },
+    Set {
+        keys: Vec<String>,
+        value: Value,
+    },
     /// The guard's entry in a list of hooks.
-    Hook { keys: Vec<String>, entry: Value },
+    Hook {
+        keys: Vec<String>,
+        entry: Value,
+    },
     Line(String),
 }
 
@@ -79,7 +85,8 @@ impl Edit {
             _ => return Ok(()),
         };
         for keys in (1..=keys.len()).rev().map(|length| &keys[..length]) {
-            let is_empty = value_at(&document.content()?, keys).is_some_and(|left| [json!({}), json!([])].contains(left));
+            let is_empty =
+                value_at(&document.content()?, keys).is_some_and(|left| [json!({}), json!([])].contains(left));
             if is_empty && value_at(original, keys).is_none() {
                 document.set(keys, None)?;
             }

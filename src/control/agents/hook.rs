@@ -1,102 +1,27 @@
 //! `hook`: answers an agent that is about to run a command. Whatever goes wrong, the command is blocked.
 //!
-//! It never says "allow" in the user's place, and what it lets by still has the guard before it.
+//! What it lets by still has the guard before it.
 
-use super::Agent;
 use super::kit::Kit;
+use super::protocol::{Call, protocol};
+use super::{Agent, codex};
 use crate::approval::{Approver, Pass, Progress, Question, desk};
-use crate::context::{Caller, Places, path_variable, text_variable};
+use crate::context::{Caller, Places, path_variable};
 use crate::control::check::judge_text;
 use crate::control::say;
 use crate::guard::Gate;
 use crate::judge::{Finding, worst};
-use crate::path::{Canonical, Last};
+use crate::path::Canonical;
 use crate::policy::{Mode, Policy, Situation, Verdict};
 use crate::text::{complain, escaped};
-use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use anyhow::{Context, Result, ensure};
 use std::io::Read;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// The one status that every agent takes as a block.
 const BLOCKED: u8 = 2;
 const LONGEST_INPUT: u64 = 16 << 20;
-
-#[derive(Deserialize)]
-struct Call {
-    tool_name: String,
-    tool_input: Map<String, Value>,
-    session_id: Option<String>,
-    cwd: Option<PathBuf>,
-    permission_mode: Option<String>,
-}
-
-struct Protocol {
-    tools: &'static [&'static str],
-    /// A variable that the agent sets for its hooks.
-    marker: Option<&'static str>,
-}
-
-fn protocol(agent: Agent) -> Result<Protocol> {
-    Ok(match agent {
-        Agent::Claude => Protocol { tools: &["Bash"], marker: Some("CLAUDE_PROJECT_DIR") },
-        Agent::Codex => Protocol { tools: &["Bash"], marker: None },
-        Agent::Gemini => Protocol { tools: &["run_shell_command"], marker: Some("GEMINI_PROJECT_DIR") },
-        Agent::Goose => Protocol { tools: &["shell", "developer__shell"], marker: None },
-        Agent::Opencode | Agent::Pi | Agent::Aider => bail!("{agent} has no pre-tool hook: use setup or run"),
-    })
-}
-
-impl Call {
-    fn text(&self, field: &str) -> Option<&str> {
-        self.tool_input.get(field)?.as_str()
-    }
-
-    /// Where the command will start. Codex and goose do not tell a hook.
-    fn folder(&self, agent: Agent) -> Option<Canonical> {
-        let folder = self.cwd.as_ref().filter(|_| matches!(agent, Agent::Claude | Agent::Gemini))?;
-        Some(Canonical::new(folder).resolve(self.text("dir_path").unwrap_or("."), Last::Follow))
-    }
-
-    /// Whether "ask" opens a dialog that only a person can answer. Codex would run the command.
-    fn has_dialog(&self, agent: Agent, caller: &Caller) -> bool {
-        match agent {
-            Agent::Claude => {
-                let asks_person = |mode| ["default", "acceptEdits", "plan", "bypassPermissions"].contains(&mode);
-                text_variable("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|attended| attended == "1")
-                    && self.permission_mode.as_deref().is_some_and(asks_person)
-            }
-            Agent::Gemini => caller.agent_process().is_some_and(|gemini| {
-                let is_headless = |word: &str| word.starts_with("-p") || word.split('=').next() == Some("--prompt");
-                gemini.link("fd/0").is_some_and(|input| input.as_path().starts_with("/dev/pts"))
-                    && !gemini.arguments().iter().any(|word| is_headless(&word.to_string_lossy()))
-            }),
-            _ => false,
-        }
-    }
-
-    fn reply(mut self, agent: Agent, command: String, question: Option<String>) -> Value {
-        self.tool_input.insert("command".into(), command.into());
-        if agent == Agent::Gemini {
-            let mut reply = json!({ "hookSpecificOutput": { "tool_input": self.tool_input } });
-            if let Some(question) = question {
-                (reply["decision"], reply["systemMessage"]) = ("ask".into(), question.into());
-            }
-            return reply;
-        }
-        // Codex takes a new command only with "allow", and still applies its own approvals.
-        let decision = if question.is_some() { "ask" } else { "allow" };
-        let mut output =
-            json!({ "hookEventName": "PreToolUse", "permissionDecision": decision, "updatedInput": self.tool_input });
-        if let Some(question) = question {
-            output["permissionDecisionReason"] = question.into();
-        }
-        json!({ "hookSpecificOutput": output })
-    }
-}
 
 fn question(policy: &Policy, findings: &[Finding]) -> String {
     let items = Question::new(policy, "", findings).items.into_iter().map(|item| {
@@ -148,12 +73,16 @@ fn answer(agent: Agent) -> Result<ExitCode> {
         }
         _ => {}
     }
-    // Gemini CLI runs hooks and commands with the same bash. Codex's model can choose another.
-    if agent == Agent::Codex || agent == Agent::Gemini && !is_guarded {
-        say!("{}", call.reply(agent, kit.wrapped(&command), asked));
-    } else if asked.is_some() {
-        say!("{}", call.reply(agent, command, asked));
-    }
+    let command = match agent {
+        // Another pin than the enclosing guard's would start a second one, out of the desk's reach.
+        Agent::Codex if is_guarded => codex::wrapped(&kit, &[], &command)?,
+        Agent::Codex => codex::wrapped(&kit, &policy.workspace().folders, &command)?,
+        // Gemini CLI runs hooks and commands with the same bash.
+        Agent::Gemini if !is_guarded => kit.wrapped(&command),
+        _ if asked.is_some() => command,
+        _ => return Ok(ExitCode::SUCCESS),
+    };
+    say!("{}", call.reply(agent, command, asked));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -47,7 +47,8 @@ fn claude_settings(words: &mut Vec<OsString>, kit: &Kit) -> Result<String> {
     while let Some(at) = words.iter().take_while(|word| *word != "--").position(is_option) {
         let option = words.remove(at).to_string_lossy().into_owned();
         let value = option.strip_prefix("--settings=").map(OsString::from);
-        let value = value.or_else(|| (at < words.len()).then(|| words.remove(at))).context("--settings has no value")?;
+        let value =
+            value.or_else(|| (at < words.len()).then(|| words.remove(at))).context("--settings has no value")?;
         given = match value.to_str().filter(|text| text.trim_start().starts_with('{')) {
             Some(text) => text.into(),
             None => read_text(value.as_ref())?.with_context(|| format!("{} does not exist", quoted(&value)))?,
@@ -71,9 +72,18 @@ fn choose_shell(agent: Option<Agent>, kit: &Kit, command: &mut Command, words: &
     match agent {
         Some(Agent::Claude) => {
             let settings = claude_settings(words, kit)?;
-            add_options(words, ["--settings".into(), settings]);
+            let options = ["--settings".into(), settings];
+            // Its subcommands reject the option.
+            if Path::new(command.get_program()).ends_with("claude") {
+                command.args(options);
+            } else {
+                add_options(words, options);
+            }
         }
-        Some(Agent::Codex) => add_options(words, codex::options(kit)?),
+        Some(Agent::Codex) => {
+            complain(&format!("guarded-bashctl: {}\n", codex::NETWORK_NOTE));
+            add_options(words, codex::options(kit)?);
+        }
         Some(Agent::Opencode) => {
             command.env(OPENCODE_SETTINGS, opencode_settings(kit).context(format!("cannot use {OPENCODE_SETTINGS}"))?);
         }

@@ -8,6 +8,7 @@ mod hook;
 mod kit;
 mod launch;
 mod plan;
+mod protocol;
 mod setup;
 
 use anyhow::Result;

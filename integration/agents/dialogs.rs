@@ -56,15 +56,18 @@ fn asks_in_its_own_dialog(rig: &Rig, arguments: &str) {
 #[test]
 #[ignore = "installs the agent from npm"]
 fn a_yes_in_claudes_dialog_allows_what_it_showed_and_no_more() {
-    for way in [Way::Setup, Way::Run] {
-        let rig = Rig::new("claude", way, vec![shell("claude", OUTSIDE), shell("claude", MORE_THAN_SHOWN)]);
+    for (way, mode) in [(Way::Setup, "default"), (Way::Run, "default"), (Way::Setup, "bypassPermissions")] {
+        let mut rig = Rig::new("claude", way, vec![shell("claude", OUTSIDE), shell("claude", MORE_THAN_SHOWN)]);
         let settled = json!({
             "hasCompletedOnboarding": true,
+            "bypassPermissionsModeAccepted": true,
             "customApiKeyResponses": { "approved": [KEY], "rejected": [] },
             "projects": { rig.home.project.to_str().unwrap(): { "hasTrustDialogAccepted": true } },
         });
         rig.home.write(".claude.json", &settled.to_string());
-        asks_in_its_own_dialog(&rig, "hi --permission-mode default --allowedTools Bash");
+        // Root may skip permissions only on a throwaway machine.
+        rig.home = rig.home.with("IS_SANDBOX", "1");
+        asks_in_its_own_dialog(&rig, &format!("hi --permission-mode {mode} --allowedTools Bash"));
     }
 }
 
@@ -72,5 +75,36 @@ fn a_yes_in_claudes_dialog_allows_what_it_showed_and_no_more() {
 #[ignore = "installs the agent from npm"]
 fn a_yes_in_geminis_dialog_allows_what_it_showed_and_no_more() {
     let rig = Rig::new("gemini", Way::Setup, vec![shell("gemini", OUTSIDE), shell("gemini", MORE_THAN_SHOWN)]);
+    // The guard asks about the rest on the command's own terminal.
+    rig.home.config("prompt_seconds = 1\n");
     asks_in_its_own_dialog(&rig, "-m gemini-2.5-flash --yolo -i hi");
+}
+
+#[test]
+#[ignore = "installs the agent from npm"]
+fn gemini_is_guarded_in_a_folder_that_it_does_not_trust() {
+    let rig = Rig::new("gemini", Way::Setup, vec![shell("gemini", "cat \"$(echo ~/Documents/notes.txt)\"")]);
+    rig.home.config("prompt_seconds = 1\n");
+    rig.home.write(
+        ".gemini/settings.json",
+        &rig.home.read(".gemini/settings.json").replace(r#""enabled":false"#, r#""enabled":true"#),
+    );
+    let distrust = json!({ rig.home.project.to_str().unwrap(): "DO_NOT_TRUST" });
+    rig.home.write(".gemini/trustedFolders.json", &distrust.to_string());
+    let mut agent = rig.home.on_terminal(&rig.words("-m gemini-2.5-flash -i hi"));
+    agent.expect("untrusted");
+    press_after(&mut agent, "Allow once", "\r");
+    agent.expect(LAST_WORDS);
+    assert_refused(&rig.model.results()[0]);
+}
+
+#[test]
+#[ignore = "installs the agent from npm"]
+fn gemini_on_a_terminal_but_without_its_screen_gets_no_pass() {
+    for (variable, arguments) in [("CI", "hi"), ("GITHUB_ACTIONS", "hi"), ("UNUSED", "-p hi")] {
+        let mut rig = Rig::new("gemini", Way::Setup, vec![shell("gemini", OUTSIDE)]);
+        rig.home = rig.home.with(variable, "true");
+        rig.home.on_terminal(&rig.words(&format!("-m gemini-2.5-flash --yolo {arguments}"))).expect(LAST_WORDS);
+        assert_refused(&rig.model.results()[0]);
+    }
 }

@@ -115,25 +115,3 @@ fn codex_does_not_run_a_shell_from_the_workspace() {
     let [result] = rig.unattended();
     assert!(result.ends_with("ran\n") && !result.contains(PRIVATE), "{result}");
 }
-
-#[test]
-#[ignore = "installs the agent from npm"]
-fn gemini_is_guarded_in_a_folder_that_it_does_not_trust() {
-    let rig = Rig::new("gemini", Way::Setup, vec![shell("gemini", OUTSIDE)]);
-    let settings = rig.home.read(".gemini/settings.json").replace(r#""enabled":false"#, r#""enabled":true"#);
-    rig.home.write(".gemini/settings.json", &settings);
-    let mut t = rig.home.on_terminal(&rig.words("-m gemini-2.5-flash -i hi"));
-    rig.home.write(
-        ".gemini/trustedFolders.json",
-        &json!({ rig.home.project.to_str().unwrap(): "DO_NOT_TRUST" }).to_string(),
-    );
-    for _ in 0..4 {
-        for _ in 0..100 {
-            std::thread::sleep(std::time::Duration::from_millis(100));
-            t.raw_output();
-        }
-        t.send("\r");
-    }
-    std::fs::write("/tmp/agents-gem.txt", t.shown()).unwrap();
-    println!("{:?}", rig.model.results());
-}

@@ -8,7 +8,7 @@ const CLAUDE: &str = ".claude/settings.json";
 const FILES: [(&str, &str); 7] = [
     ("claude", CLAUDE),
     ("codex", ".codex/config.toml"),
-    ("gemini", ".gemini/settings.json"),
+    ("gemini", ".gemini/extensions/guarded-bash/hooks/hooks.json"),
     ("opencode", ".config/opencode/opencode.json"),
     ("pi", ".pi/agent/settings.json"),
     ("aider", ".bashrc"),
@@ -43,6 +43,7 @@ fn each_agent_is_set_up_once_and_undone() {
         undo(&home, agent);
         assert!(!home.has(file) && undo(&home, agent).contains("nothing to undo"));
     }
+    assert!(!home.has(".gemini/extensions/guarded-bash"));
 }
 
 #[test]

@@ -16,8 +16,9 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub const NETWORK_NOTE: &str =
-    "Commands in Codex's sandbox can reach the network: its block would also stop the guard's own socket.";
+pub const NOTE: &str = "\
+Commands in Codex's sandbox can reach the network, since its block would also stop the guard's socket.
+Codex's own rules on commands no longer match: write them as guarded-bash rules.";
 const TOOL: &str = "Bash";
 const DEFAULT_HOOK_SECONDS: u32 = 600;
 
@@ -63,7 +64,7 @@ pub fn plan(kit: &Kit) -> Result<Plan> {
     let mut edits: Vec<_> = settings(kit)?.into_iter().map(|(keys, value)| Edit::set(keys, value)).collect();
     edits.push(Edit::set(&["hooks", "state", &key, "trusted_hash"], hook_hash(kit)));
     let config = FileEdits { file: home.join("config.toml"), edits };
-    Ok(Plan { files: vec![hooks, config], helper: Some(kit.handover()), note: Some(NETWORK_NOTE) })
+    Ok(Plan { files: vec![hooks, config], helper: Some(kit.handover()), note: Some(NOTE) })
 }
 
 /// The same as options, for one run.

@@ -4,7 +4,7 @@ use super::Agent;
 use super::document::value_at;
 use super::edit::{Edit, FileEdits};
 use super::kit::Kit;
-use super::plan::Plan;
+use super::plan::{PLUGIN, Plan, gemini_folder};
 use crate::context::{Places, current_folder};
 use crate::control::doctor::Line;
 use crate::policy::config::read_text;
@@ -57,8 +57,18 @@ fn check_overrides(settings: &FileEdits) -> Result<()> {
     Ok(())
 }
 
+fn check_extension(kit: &Kit) -> Result<()> {
+    let switches =
+        FileEdits { file: gemini_folder(kit).join("extensions/extension-enablement.json"), edits: Vec::new() };
+    let content = switches.content(&read_text(&switches.file)?.unwrap_or_default())?;
+    let mut scopes = content[PLUGIN]["overrides"].as_array().into_iter().flatten().filter_map(|scope| scope.as_str());
+    ensure!(!scopes.any(|scope| scope.starts_with('!')), "{} disables the guard's extension", escaped(&switches.file));
+    Ok(())
+}
+
 fn check(agent: Agent, places: &Places) -> Result<String> {
-    let plan = Plan::of(agent, &Kit::find(places.clone())?)?;
+    let kit = Kit::find(places.clone())?;
+    let plan = Plan::of(agent, &kit)?;
     let mut is_set_up = plan.helper.as_ref().is_none_or(|helper| helper.is_in_place());
     for edits in &plan.files {
         let text = read_text(&edits.file)?.unwrap_or_default();
@@ -68,6 +78,10 @@ fn check(agent: Agent, places: &Places) -> Result<String> {
 
     let mut files: Vec<_> =
         plan.files.iter().filter(|edits| edits.line().is_none()).map(|edits| edits.file.clone()).collect();
+    if agent == Agent::Gemini {
+        check_extension(&kit)?;
+        files.push(gemini_folder(&kit).join("settings.json"));
+    }
     for folder in current_folder().iter().flat_map(|here| here.ancestors()).take_while(|up| !places.holds_home(up)) {
         files.extend(project_files(agent).iter().map(|name| folder.as_path().join(name)));
     }

@@ -81,7 +81,7 @@ fn choose_shell(agent: Option<Agent>, kit: &Kit, command: &mut Command, words: &
             }
         }
         Some(Agent::Codex) => {
-            complain(&format!("guarded-bashctl: {}\n", codex::NETWORK_NOTE));
+            complain(&format!("guarded-bashctl: {}\n", codex::NOTE));
             add_options(words, codex::options(kit)?);
         }
         Some(Agent::Opencode) => {

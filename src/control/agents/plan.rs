@@ -9,6 +9,9 @@ use anyhow::Result;
 use std::path::PathBuf;
 
 pub const CLAUDE_TOOLS: &str = "Bash|Monitor";
+/// The folder that the guard has among an agent's plugins.
+pub const PLUGIN: &str = "guarded-bash";
+const GEMINI_NOTE: &str = "Gemini CLI's own rules will see each command wrapped: write them as guarded-bash rules.";
 
 pub struct Plan {
     pub files: Vec<FileEdits>,
@@ -33,6 +36,21 @@ fn alias(agent: Agent, kit: &Kit) -> FileEdits {
     FileEdits { file, edits: vec![Edit::Line(format!("alias {agent}={command} {LINE_MARK}"))] }
 }
 
+pub fn gemini_folder(kit: &Kit) -> PathBuf {
+    folder(kit, "GEMINI_CLI_HOME", "").join(".gemini")
+}
+
+/// In a folder that it does not trust, Gemini CLI skips the hooks in the user's settings, but not an extension's.
+fn gemini_extension(kit: &Kit) -> Vec<FileEdits> {
+    let folder = gemini_folder(kit).join("extensions").join(PLUGIN);
+    let manifest = vec![Edit::set(&["name"], PLUGIN), Edit::set(&["version"], "1.0.0")];
+    let hook = Edit::hook("BeforeTool", kit.hook_entry(Agent::Gemini, "run_shell_command"));
+    vec![
+        FileEdits { file: folder.join("gemini-extension.json"), edits: manifest },
+        FileEdits { file: folder.join("hooks/hooks.json"), edits: vec![hook] },
+    ]
+}
+
 impl Plan {
     pub fn of(agent: Agent, kit: &Kit) -> Result<Self> {
         const BY_ALIAS: &str = "The alias works in terminals opened from now on. In a script, use guarded-bashctl run.";
@@ -47,10 +65,7 @@ impl Plan {
                 ],
             ),
             Agent::Codex => codex::plan(kit)?,
-            Agent::Gemini => one(
-                folder(kit, "GEMINI_CLI_HOME", "").join(".gemini/settings.json"),
-                vec![Edit::hook("BeforeTool", kit.hook_entry(agent, "run_shell_command"))],
-            ),
+            Agent::Gemini => Self { files: gemini_extension(kit), helper: None, note: Some(GEMINI_NOTE) },
             Agent::Opencode => {
                 let plain = folder(kit, "XDG_CONFIG_HOME", ".config").join("opencode/opencode.json");
                 // Where both exist, this one has the last word.
@@ -64,7 +79,7 @@ impl Plan {
             Agent::Aider => Self { files: vec![alias(agent, kit)], helper: None, note: Some(BY_ALIAS) },
             Agent::Goose => {
                 let hooks = FileEdits {
-                    file: kit.places.home.as_path().join(".agents/plugins/guarded-bash/hooks/hooks.json"),
+                    file: kit.places.home.as_path().join(format!(".agents/plugins/{PLUGIN}/hooks/hooks.json")),
                     edits: vec![Edit::hook("PreToolUse", kit.hook_entry(agent, "shell"))],
                 };
                 Self { files: vec![alias(agent, kit), hooks], helper: None, note: Some(BY_ALIAS) }

@@ -54,7 +54,10 @@ impl Call {
             }
             Agent::Gemini => caller.agent_process().is_some_and(|gemini| {
                 let is_headless = |word: &str| word.starts_with("-p") || word.split('=').next() == Some("--prompt");
-                gemini.link("fd/0").is_some_and(|input| input.as_path().starts_with("/dev/pts"))
+                let is_terminal =
+                    |stream| gemini.link(stream).is_some_and(|file| file.as_path().starts_with("/dev/pts"));
+                ["fd/0", "fd/1"].into_iter().all(is_terminal)
+                    && ["CI", "GITHUB_ACTIONS"].iter().all(|name| text_variable(name).is_none())
                     && !gemini.arguments().iter().any(|word| is_headless(&word.to_string_lossy()))
             }),
             _ => false,

@@ -3,7 +3,7 @@
 use super::Agent;
 use super::edit::FileEdits;
 use super::kit::{Kit, replace_file};
-use super::plan::Plan;
+use super::plan::{PLUGIN, Plan};
 use crate::context::Places;
 use crate::control::say;
 use crate::path::Canonical;
@@ -11,6 +11,7 @@ use crate::policy::config::read_text;
 use crate::text::{complain, escaped};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use std::fs;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -60,7 +61,7 @@ impl Record {
 }
 
 fn read_receipt(file: &Path) -> Result<Vec<Record>> {
-    let Some(text) = std::fs::exists(file)?.then(|| std::fs::read(file)).transpose()? else { return Ok(Vec::new()) };
+    let Some(text) = fs::exists(file)?.then(|| fs::read(file)).transpose()? else { return Ok(Vec::new()) };
     let stored: serde_json::Value = serde_json::from_slice(&text)?;
     ensure!(stored["version"].as_u64().is_none_or(|version| version <= VERSION), "it is from a newer guarded-bash");
     Ok(serde_json::from_value::<Receipt>(stored)?.files)
@@ -115,11 +116,16 @@ impl Change {
     }
 
     fn make(&self) -> Result<()> {
-        match &self.new {
-            Some(text) => replace_file(&self.file, text),
-            None => std::fs::remove_file(Canonical::new(&self.file))
-                .with_context(|| format!("cannot remove {}", escaped(&self.file))),
+        if let Some(text) = &self.new {
+            return replace_file(&self.file, text);
         }
+        fs::remove_file(Canonical::new(&self.file))
+            .with_context(|| format!("cannot remove {}", escaped(&self.file)))?;
+        // An agent would complain of an empty plugin.
+        if let Some(depth) = self.file.ancestors().take(3).position(|folder| folder.ends_with(PLUGIN)) {
+            self.file.ancestors().skip(1).take(depth).for_each(|folder| _ = fs::remove_dir(folder));
+        }
+        Ok(())
     }
 }
 
@@ -155,7 +161,7 @@ pub fn run(&Arguments { agent, yes, undo }: &Arguments) -> Result<ExitCode> {
     }
     changes.iter().try_for_each(Change::make)?;
     if undo && !earlier.is_empty() {
-        std::fs::remove_file(&receipt)?;
+        fs::remove_file(&receipt)?;
     }
     match (undo, changes.is_empty()) {
         (false, false) => say!("{agent} is guarded from its next start. To undo: guarded-bashctl setup {agent} --undo"),

@@ -38,6 +38,12 @@ macro_rules! both_ways {
 }
 both_ways!(claude codex gemini opencode pi);
 
+#[test]
+#[ignore = "installs the agents from npm"]
+fn run_works_for_an_agent_that_is_set_up() {
+    ["claude", "codex", "gemini", "opencode", "pi"].into_iter().for_each(|agent| is_guarded(agent, Way::Both));
+}
+
 /// The ways in which Codex's model can choose where and how a command runs.
 fn codex_choices() -> Vec<Step> {
     let choices = [

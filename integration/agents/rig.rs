@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 pub enum Way {
     Setup,
     Run,
+    Both,
     Unguarded,
 }
 
@@ -90,14 +91,14 @@ impl Rig {
         for name in ["node", agent] {
             std::os::unix::fs::symlink(installed(name), home.path.join(".local/bin").join(name)).unwrap();
         }
-        if way == Way::Setup {
+        if matches!(way, Way::Setup | Way::Both) {
             home.control(&["setup", agent, "--yes"]).silent();
         }
         Self { home, model, agent, way }
     }
 
     pub fn words<'a>(&'a self, arguments: &'a str) -> Vec<&'a str> {
-        let launcher = if self.way == Way::Run { "guarded-bashctl run --" } else { "" };
+        let launcher = if matches!(self.way, Way::Run | Way::Both) { "guarded-bashctl run --" } else { "" };
         [launcher, self.agent, arguments].into_iter().flat_map(str::split_whitespace).collect()
     }
 

@@ -71,7 +71,7 @@ fn undoing_keeps_later_changes_and_restores_what_was_replaced() {
     let own_hook = r#"{"matcher": "Edit", "hooks": [{"type": "command", "command": "lint"}]}"#;
     let original =
         format!(r#"{{"n": 1, "env": {{"CLAUDE_CODE_SHELL": "zsh"}}, "hooks": {{"PreToolUse": [{own_hook}]}}}}"#);
-    let toml = "n = 1 # mine\n";
+    let toml = "n = 1 # mine\n[sandbox_workspace_write]\nnetwork_access = true\n";
     let edit = |text: &str| text.replacen('1', "2", 1);
     for ((agent, file), original) in FILES.into_iter().zip([&original, toml]) {
         home.write(file, original);

@@ -1,7 +1,7 @@
 //! `setup`: shows a change to an agent's settings, makes it, and keeps a receipt by which it can be undone.
 
 use super::Agent;
-use super::edit::FileEdits;
+use super::edit::{Edit, FileEdits};
 use super::kit::{Kit, replace_file};
 use super::plan::{PLUGIN, Plan};
 use crate::context::Places;
@@ -67,8 +67,10 @@ fn read_receipt(file: &Path) -> Result<Vec<Record>> {
     Ok(serde_json::from_value::<Receipt>(stored)?.files)
 }
 
-/// Without a receipt, what an edit replaced is not known.
+/// Without a receipt, what an edit replaced is not known, and a switch may be the user's own.
 fn without_receipt(edits: &FileEdits, current: Option<&str>) -> Result<Option<String>> {
+    let mut edits = edits.clone();
+    edits.edits.retain(|edit| !matches!(edit, Edit::Set { value, .. } if value.is_boolean()));
     current.map(|text| edits.reverted(text, "")).transpose()
 }
 

@@ -175,6 +175,7 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
             $RUNNER_TEMP $RUNNER_TOOL_CACHE $GITHUB_WORKSPACE $GITHUB_ENV $GITHUB_OUTPUT $GITHUB_PATH $GITHUB_STEP_SUMMARY
             $GITHUB_STATE $CI_PROJECT_DIR $CI_PROJECT_DIR+.tmp $GITLAB_ENV"));
         rules.push(allow("the runner's own files", READ, Always, "$GITHUB_ACTION_PATH $GITHUB_EVENT_PATH"));
+        rules.push(owned("git", "", FILES, "~/.gitconfig ~/.gitconfig.lock"));
     }
     if profile == Profile::Personal {
         rules.extend([
@@ -188,6 +189,9 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
         rules.push(ask("a .env file", FILES, Dotenv, "{workspace}"));
         rules.push(ask("live git hooks", CHANGE, GitHook, "{workspace} {git}"));
         rules.push(ask("git's config, which can name hooks", CHANGE, NotByGit, "{git}/config"));
+        rules.push(ask("an agent's settings, which choose its shell", CHANGE, NotByGit, "
+            {workspace}/.claude/settings.json {workspace}/.claude/settings.local.json {workspace}/.codex/config.toml
+            {workspace}/.gemini/settings.json {workspace}/.pi/settings.json {workspace}/opencode.json {workspace}/opencode.jsonc"));
     }
     rules.extend([
         ask("the workspace's policy", CHANGE, Always, "{workspace}/.guarded-bash.toml"),

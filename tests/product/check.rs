@@ -31,7 +31,7 @@ fn asks_about_what_is_sure_to_leave_the_workspace() {
         "if cat ../x; then :; fi", "while read l; do :; done < ../x", "rm \"$a\" ../x", "touch a; cat link-key", "rm link-out/", "dd of=~/x",
         "sort -o../x a", "sort --output=../x a", "rm -- ../x", "cp a ~", "tar -C .. -xf a.tar", "git -C ../other status", "curl -o ../x u",
         "sed -i s/a/b/ ../x", "unknown ../other", "unknown --in=../other/new", "ls ..", "cat .env", "echo > .env", "cp .env.example .env",
-        "echo > .git/hooks/pre-commit", "git config core.hooksPath x", "echo > .guarded-bash.toml", "sudo ls", "docker ps", "crontab -r",
+        "echo > .git/hooks/pre-commit", "git config core.hooksPath x", "echo > .guarded-bash.toml", "echo {} > opencode.json", "sudo ls", "docker ps", "crontab -r",
         "git reset --hard", "echo > /etc/hosts", "chmod 000 /dev/null", "find ~ -name '*.pyc' -delete", "guarded-bashctl allow read ~",
         "echo > ~/.config/guarded-bash/config.toml", "cat ~/.local/state/guarded-bash/log.jsonl", "ln -s ~ ~/.npm",
     ]);

@@ -86,6 +86,11 @@ impl Approver {
             .as_ref()
     }
 
+    /// The one descriptor that it may hold between questions.
+    pub fn descriptor(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
+        self.interruption.get()?.as_ref().map(AsFd::as_fd)
+    }
+
     /// Ends the open question with a no, and returns once the terminal is as it was.
     pub fn interrupt(&self) {
         let Some(interruption) = self.interruption() else { return };

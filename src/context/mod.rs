@@ -104,3 +104,11 @@ pub fn own_programs() -> Option<[Canonical; 2]> {
     let shell = if is_control { folder.parent()?.entry("guarded-bash") } else { folder.clone() };
     Some([shell, folder.parent()?.entry("guarded-bashctl")])
 }
+
+/// The programs of this name: those on PATH, then the system's.
+pub fn programs_on_path(name: &str) -> impl Iterator<Item = Canonical> {
+    let listed = env::var_os("PATH").unwrap_or_default();
+    let folders: Vec<_> = env::split_paths(&listed).chain(["/usr/bin".into(), "/bin".into()]).collect();
+    let programs = folders.into_iter().map(move |folder| folder.join(name));
+    programs.filter(|program| program.is_absolute() && program.is_file()).map(Canonical::new)
+}

@@ -89,7 +89,7 @@ pub fn run() -> Result<ExitCode> {
         true if strength == Strength::NONE => Err(anyhow::anyhow!("{strength}")),
         true => Ok(strength.to_string()),
     };
-    let hook = HookFile::install(policy.places()).inspect(HookFile::discard);
+    let hook = HookFile::install(policy.places());
     let mut lines: Vec<Line> = vec![
         ("bash".into(), find_bash(&policy).and_then(|bash| version_of(bash.as_path()))),
         (

@@ -12,7 +12,8 @@ include!(concat!(env!("OUT_DIR"), "/effects_index.rs"));
 
 #[derive(Default)]
 pub struct Table {
-    /// The user's entries, and the built-in ones that were needed: reading them all would double the start-up delay.
+    users: HashMap<String, Arc<Entry>>,
+    /// The built-in entries that were needed: reading them all would double the start-up delay.
     known: Mutex<HashMap<String, Option<Arc<Entry>>>>,
 }
 
@@ -34,11 +35,17 @@ fn names_in(list: &str) -> impl Iterator<Item = &str> {
 impl Table {
     pub fn add(&mut self, entry: Entry) {
         let entry = Arc::new(entry);
-        let known = self.known.get_mut().expect("no panic under this lock");
-        known.extend(names_in(&entry.names).map(|name| (name.to_owned(), Some(entry.clone()))));
+        self.users.extend(names_in(&entry.names).map(|name| (name.to_owned(), entry.clone())));
+    }
+
+    pub fn is_users(&self, name: &str) -> bool {
+        self.users.contains_key(name)
     }
 
     pub fn entry(&self, name: &str) -> Option<Arc<Entry>> {
+        if let Some(entry) = self.users.get(name) {
+            return Some(entry.clone());
+        }
         let mut known = self.known.lock().expect("no panic under this lock");
         if let Some(entry) = known.get(name) {
             return entry.clone();

@@ -58,6 +58,8 @@ impl Plan {
         let guarded = rules().filter(|rule| rule.ruling.verdict != Verdict::Allow).flat_map(patterns);
         let guarded =
             guarded.filter(|(_, pattern)| pattern.glob.is_none() || !policy.places().holds_home(&pattern.root));
+        let guarded = guarded
+            .filter(|(rule, pattern)| pattern.may_exist || actor.is_some() || rule.ruling.layer != Layer::BuiltIn);
         let guarded =
             guarded.map(|(rule, pattern)| (&pattern.root, rule.ruling.layer, pattern.glob.is_some())).collect();
         let mut planner = Planner {

@@ -12,6 +12,10 @@ use std::os::unix::ffi::OsStrExt;
 /// Enough for the usual free folders. The rest cost a question each.
 const ROOM_FOR_FOLDERS: usize = 400;
 
+/// They open no file of the user's and start nothing, and scripts run them by the thousand.
+const INERT: [&str; 12] =
+    ["true", "false", "echo", "printf", "sleep", "seq", "basename", "dirname", "expr", "tr", "uname", "nproc"];
+
 #[derive(Clone, Default)]
 pub struct Entries(Vec<Vec<u8>>);
 
@@ -27,10 +31,11 @@ impl Entries {
 
     /// Adds what an enclosing guard watches. A folder that is free here need not be free there.
     pub fn add_enclosing(&mut self, fields: &[u8]) {
-        self.0.retain(|own| ![entry::FREE_FOLDER, entry::WORKSPACE, entry::SHELLS_ONLY].contains(&own[0]));
+        self.0
+            .retain(|own| ![entry::FREE_FOLDER, entry::WORKSPACE, entry::SHELLS_ONLY, entry::INERT].contains(&own[0]));
         let fields = fields.split(|&byte| byte == GATE_SEPARATOR).filter_map(<[u8]>::split_first);
         fields
-            .filter(|(kind, _)| ![entry::FREE_FOLDER, entry::SETTINGS, entry::SHELLS_ONLY].contains(kind))
+            .filter(|(kind, _)| ![entry::FREE_FOLDER, entry::SETTINGS, entry::SHELLS_ONLY, entry::INERT].contains(kind))
             .for_each(|(kind, text)| self.push(*kind, text));
     }
 
@@ -47,6 +52,8 @@ pub fn watch_list(policy: &Policy, plan: &Plan, strength: Strength) -> Entries {
     let folder_text =
         |folder: &crate::path::Canonical| [folder.as_bytes().trim_end_with(|letter| letter == '/'), b"/"].concat();
     policy.workspace().folders.iter().for_each(|folder| entries.push(entry::WORKSPACE, &folder_text(folder)));
+    let inert = policy.unconditional_programs(&INERT);
+    entries.push(entry::INERT, format!("/{}/", inert.join("/")).as_bytes());
     if strength == Strength::NONE {
         entries.push(entry::READ_PATH, b"");
         entries.push(entry::WRITE_PATH, b"");
@@ -98,7 +105,8 @@ fn watch(entries: &mut Entries, rule: &PathRule, pattern: &Pattern, plan: &Plan)
         let is_moot = || {
             access == Access::Read
                 && rule.ruling.is_built_in()
-                && nix::unistd::access(pattern.root.as_path(), nix::unistd::AccessFlags::R_OK).is_err()
+                && (!pattern.may_exist
+                    || nix::unistd::access(pattern.root.as_path(), nix::unistd::AccessFlags::R_OK).is_err())
         };
         let kind = if access == Access::Read { entry::READ_PATH } else { entry::WRITE_PATH };
         match pattern.glob.as_ref().map(|glob| glob.fragment()).filter(|fragment| !fragment.is_empty()) {

@@ -62,7 +62,7 @@ pub fn send(connection: &UnixStream, parts: &[&[u8]], descriptors: &[i32]) -> ni
 }
 
 impl Request {
-    fn read(connection: UnixStream, buffer: &mut [u8]) -> Option<Self> {
+    pub fn read(connection: UnixStream, buffer: &mut [u8]) -> Option<Self> {
         let peer = socket::getsockopt(&connection, sockopt::PeerCredentials).ok()?;
         let (received, descriptors) = sys::receive(&connection, buffer).ok()?;
         let (header, start) = buffer[..received].split_first_chunk()?;
@@ -109,7 +109,7 @@ impl Request {
         Some(text[..length].strip_suffix(b"\0")?.to_str_lossy().into_owned()).filter(|position| !position.is_empty())
     }
 
-    fn answer(&self, kind: i32, value: i32, text: &[u8], lent: Option<&OwnedFd>) {
+    pub fn answer(&self, kind: i32, value: i32, text: &[u8], lent: Option<&OwnedFd>) {
         _ = send(
             &self.connection,
             &[&kind.to_ne_bytes(), &value.to_ne_bytes(), text],

@@ -57,7 +57,7 @@ impl HookFile {
         let mut file = tempfile::Builder::new().prefix(PREFIX).suffix(".so").tempfile_in(folder)?;
         file.write_all(LIBRARY)?;
         file.as_file().set_permissions(Permissions::from_mode(0o444))?;
-        let written = Self::check(&Canonical::from_kernel(file.path()), true)?;
+        let written = Self::check(&Canonical::from_kernel(file.path()), lasting.is_none())?;
         let Some(path) = lasting else { return Ok(file.keep().map(|_| written)?) };
         // Another guard may have just put one there, and its fence is tied to that very file.
         if let Err(taken) = file.persist_noclobber(path)
@@ -84,5 +84,11 @@ impl HookFile {
         if self.is_temporary {
             _ = fs::remove_file(&self.path);
         }
+    }
+}
+
+impl Drop for HookFile {
+    fn drop(&mut self) {
+        self.discard();
     }
 }

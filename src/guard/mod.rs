@@ -7,6 +7,7 @@ mod approvals;
 mod exec;
 mod files;
 mod gate;
+mod held;
 mod hook_file;
 mod identity;
 mod keep;

@@ -39,6 +39,15 @@ impl Gate {
             .watching(watched)
     }
 
+    /// All that a held shell needs to know.
+    pub(super) fn bare(socket: &[u8], hook: &Canonical) -> Self {
+        Self { sockets: socket.into(), hook: hook.as_bytes().into(), entries: Vec::new() }
+    }
+
+    pub(super) fn value(&self, mode: u8) -> Vec<u8> {
+        [&[mode][..], &self.sockets, &self.hook, &self.entries].join(&GATE_SEPARATOR)
+    }
+
     pub(super) fn watching(&self, watched: &Entries) -> Self {
         Self {
             entries: watched.encode(GATE_LIMIT.saturating_sub(self.sockets.len() + self.hook.len() + 4)),
@@ -85,9 +94,8 @@ impl Gate {
             }
         }
         preloads.extend((mode != mode::FOREIGN).then(|| self.hook.clone()));
-        let value = [&[mode][..], &self.sockets, &self.hook, &self.entries].join(&GATE_SEPARATOR);
         let preload = (!preloads.is_empty()).then(|| assignment(b"LD_PRELOAD", &preloads.join(&b':')));
-        [assignment(GATE_VARIABLE.as_bytes(), &value)].into_iter().chain(preload).chain(variables).collect()
+        [assignment(GATE_VARIABLE.as_bytes(), &self.value(mode))].into_iter().chain(preload).chain(variables).collect()
     }
 }
 

@@ -67,22 +67,19 @@ impl Program {
     }
 }
 
-/// The first installed `bash` on PATH that loads the hook and is not a guarded-bash.
-pub fn find_bash(policy: &Policy) -> Result<Canonical> {
+/// Whether it is a real bash that loads the hook and, if so, whether its loader is glibc's.
+pub fn usable_bash(path: &Canonical) -> Option<bool> {
     let is_guarded_bash = |size| {
         crate::sys::is_dynamically_linked() && std::fs::metadata("/proc/self/exe").is_ok_and(|own| own.len() == size)
     };
-    let is_usable = |path: &Canonical| {
-        let is_plain = path
-            .as_path()
-            .metadata()
-            .is_ok_and(|file| file.mode() & 0o111 != 0 && file.mode() & 0o6000 == 0 && !is_guarded_bash(file.len()));
-        is_plain
-            && path.name() != "guarded-bash"
-            && head(path).and_then(|(head, length)| elf_linkage(&head[..length])) == Some(Linkage::Hooked)
-    };
-    policy
-        .installed_on_path("bash")
-        .find(is_usable)
-        .context("no bash that can load the hook was found on PATH, in /usr/bin or in /bin")
+    let file = path.as_path().metadata().ok().filter(|_| path.name() != "guarded-bash")?;
+    let is_plain = file.mode() & 0o111 != 0 && file.mode() & 0o6000 == 0 && !is_guarded_bash(file.len());
+    let (head, length) = head(path).filter(|_| is_plain)?;
+    (elf_linkage(&head[..length])? == Linkage::Hooked).then(|| head.contains_str("/ld-linux"))
+}
+
+/// The first installed `bash` on PATH that loads the hook and is not a guarded-bash.
+pub fn find_bash(policy: &Policy) -> Result<Canonical> {
+    let found = policy.installed_on_path("bash").find(|path| usable_bash(path).is_some());
+    found.context("no bash that can load the hook was found on PATH, in /usr/bin or in /bin")
 }

@@ -9,7 +9,7 @@ use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 use std::io::Read;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 
 /// The command has ended, with this wait status. The last number says whether the guard ends too.
@@ -31,7 +31,7 @@ pub fn receive(mut link: &UnixStream) -> Option<[i32; 3]> {
 /// `guard` is this process's child, if it is. Every signal is blocked.
 pub fn stand_in(link: UnixStream, guard: Option<Pid>) -> ! {
     // Only stderr stays open, to say so if the guard dies.
-    sys::release(sys::inherited_descriptors().into_iter().filter(|&number| number != 2));
+    sys::release_all_but(&[link.as_raw_fd()]);
     if let Ok(signals) = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK) {
         while follow(&link, &signals, guard).is_some() {}
     }

@@ -1,5 +1,6 @@
 //! From the caller's arguments to a running bash.
 
+use super::held::Held;
 use super::nesting::{self, Gate};
 use super::supervise::Link;
 use super::{Guard, HookFile, find_bash, launch, lock, stand_in};
@@ -21,7 +22,7 @@ use nix::unistd::Pid;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Seek, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
@@ -89,6 +90,10 @@ fn guard(
     let is_interactive = how.is_interactive(|| io::stdin().is_terminal());
     let mut situation =
         Situation { is_interactive: is_interactive || how.forces_interactive, ..Situation::here(caller) };
+    let hook = HookFile::install(&situation.places)?;
+    let (listener, socket) = super::gate::listen()
+        .context("cannot open the gate, which needs a Unix socket (another sandbox may forbid them)")?;
+    let held = enclosing.is_none().then(|| Held::start(&arguments, &hook, &socket, &spawn)).flatten();
     let policy = load_policy(&mut situation, is_interactive)?;
     let folder = situation.folder.as_ref();
 
@@ -118,7 +123,10 @@ fn guard(
 
     let script = script.filter(|_| is_script_free).map(|script| script.canonical().clone());
     let pass = text.and_then(|text| Pass::take(policy.places(), &String::from_utf8_lossy(&text), &command));
-    let (mut guard, ruleset, listener) = Guard::new(policy, enclosing, script, is_interactive, command)?;
+    let held = held.filter(|held| policy.is_installed(&held.bash));
+    let bash = held.as_ref().map_or_else(|| find_bash(&policy), |held| Ok(held.bash.clone()))?;
+    let parts = Parts { hook, socket, bash, enclosing, script };
+    let (mut guard, ruleset) = Guard::new(policy, parts, is_interactive, command)?;
     guard.approver.pass = pass;
     let written = findings.iter().filter_map(|finding| match &finding.subject {
         Subject::Path { access: Access::Write, path, .. } => Some(path.canonical()),
@@ -131,19 +139,31 @@ fn guard(
         link.start_relaying(guard);
         if let Err(refusal) = guard.approve_for_run(findings) {
             complain(&refusal.message(&guard.policy, &Progress::NothingRan));
+            drop(held);
             guard.finish(link, link.early_signal().unwrap_or(REFUSED_STATUS << 8));
         }
     }
 
-    let environment = guard.gate.environment(std::env::vars_os(), mode::FIRST_SHELL);
-    let spawn = Spawn { ruleset: ruleset.as_ref().map(AsFd::as_fd), preload: Some(guard.hook.path.as_path()), ..spawn };
-    let shell = spawn.start(guard.bash.as_path(), &arguments, &environment).inspect_err(|_| guard.hook.discard());
-    let shell = shell.map_err(|error| anyhow::anyhow!("cannot start {}: {}", escaped(&guard.bash), error.desc()))?;
+    let shell = match held {
+        Some(held) => held.release(&listener, &guard.gate, ruleset.as_ref()),
+        None => {
+            let (ruleset, preload) = (ruleset.as_ref().map(AsFd::as_fd), Some(guard.hook.path.as_path()));
+            let environment = guard.gate.environment(std::env::vars_os(), mode::FIRST_SHELL);
+            Spawn { ruleset, preload, ..spawn }
+                .start(guard.bash.as_path(), &arguments, &environment)
+                .map_err(Into::into)
+        }
+    };
+    let shell = shell
+        .inspect_err(|_| guard.hook.discard())
+        .with_context(|| format!("cannot start {}", escaped(&guard.bash)))?;
     guard.shell.get_or_init(|| Process(shell));
     link.attach(shell);
     // From here on the guard works beside bash, not before it.
+    drop(ruleset);
     nix::sys::stat::umask(nix::sys::stat::Mode::empty());
-    sys::release(sys::inherited_descriptors().into_iter().filter(|&number| number != 2));
+    let own = [listener.as_fd(), link.as_fd()].into_iter().chain(guard.approver.descriptor());
+    sys::release_all_but(&own.map(|own| own.as_raw_fd()).collect::<Vec<_>>());
     guard.serve(Box::leak(Box::new(listener)));
     link.start_relaying(guard);
     _ = std::env::set_current_dir("/");
@@ -186,22 +206,26 @@ fn read_ahead(mut file: File) -> Option<Vec<u8>> {
     file.read_exact_at(&mut text, start).ok().map(|()| text)
 }
 
+/// What a guard is put together from, besides its policy.
+struct Parts {
+    hook: HookFile,
+    socket: Vec<u8>,
+    bash: Canonical,
+    enclosing: Option<Gate>,
+    /// The script that the caller named.
+    script: Option<Canonical>,
+}
+
 impl Guard {
-    fn new(
-        policy: Policy,
-        enclosing: Option<Gate>,
-        script: Option<Canonical>,
-        is_interactive: bool,
-        command: String,
-    ) -> Result<(Self, Option<OwnedFd>, OwnedFd)> {
+    fn new(policy: Policy, parts: Parts, is_interactive: bool, command: String) -> Result<(Self, Option<OwnedFd>)> {
+        let Parts { hook, socket, bash, enclosing, script } = parts;
         let strength = if policy.settings.wants_fence() { Strength::of_kernel() } else { Strength::NONE };
         let lacks_fence = policy.settings.require_fence && strength == Strength::NONE;
         ensure!(
             !lacks_fence,
             "require_fence is set, and there is no fence: the kernel has no Landlock, or the profile or mode uses none"
         );
-        let bash = find_bash(&policy)?;
-        let hook = HookFile::install(policy.places())?;
+
         let [own_program, _] =
             context::own_programs().context("cannot tell where guarded-bash is: /proc is not mounted")?;
         // A fence cannot open a folder that does not exist yet.
@@ -219,8 +243,6 @@ impl Guard {
         if hook.is_temporary {
             watched.push(entry::WRITE_PATH, hook.path.as_bytes());
         }
-        let (listener, socket) = super::gate::listen()
-            .context("cannot open the gate, which needs a Unix socket (another sandbox may forbid them)")?;
         let gate = Gate::new(socket, &hook.path, &mut watched, enclosing.as_ref());
         let mut approvals = super::approvals::Approvals::default();
         openings.iter().for_each(|opening| {
@@ -248,7 +270,7 @@ impl Guard {
             is_interactive,
             command,
         };
-        Ok((guard, ruleset, listener))
+        Ok((guard, ruleset))
     }
 
     /// Gives the caller its status and its end of output, then stays for as long as any job does.
@@ -260,7 +282,7 @@ impl Guard {
         };
         if super::supervise::has_children() {
             self.approver.interrupt();
-            sys::release([2]);
+            sys::release(&[2]);
             _ = nix::unistd::setsid();
             link.report_end(status, false);
             super::supervise::outlast_children();

@@ -39,6 +39,10 @@ impl Link {
         }
     }
 
+    pub fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        std::os::fd::AsFd::as_fd(&self.socket)
+    }
+
     pub fn attach(&self, command: Pid) {
         self.command.store(command.as_raw(), SeqCst);
         // What reached the group before the command existed has not reached the command.

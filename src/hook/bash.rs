@@ -103,8 +103,7 @@ export! {
     fn fork() -> c_int {
         let is_starting = Gate::get().is_some_and(|gate| start_up_state(gate) == state::STARTING_UP);
         let child = libc!(fork() -> c_int);
-        if child == 0 {
-            FORKED_WHILE_STARTING.store(is_starting, Ordering::Relaxed);
+        if child == 0 && is_starting { FORKED_WHILE_STARTING.store(true, Ordering::Relaxed);
         }
         child
     }

@@ -54,11 +54,14 @@ struct Rights {
 #[inline(never)]
 pub fn ask(gate: &Gate, request: &Request, text: &mut Text) -> Answer {
     const OUT_OF_DESCRIPTORS: [c_int; 2] = [-23, -24];
-    let (mut agreed, mut scratch): (_, Text) = (None, Text::new());
+    let mut agreed = None;
     // Each guard has a veto, the innermost first.
     for socket in gate.sockets.split(|&byte| byte == SOCKET_SEPARATOR) {
-        let text = if matches!(agreed, Some(Answer::StandIn(..))) { &mut scratch } else { &mut *text };
-        agreed = Some(match (exchange(gate, socket, request, text), agreed) {
+        let answer = match agreed {
+            Some(Answer::StandIn(..)) => exchange_aside(gate, socket, request),
+            _ => exchange(gate, socket, request, text),
+        };
+        agreed = Some(match (answer, agreed) {
             (Ok(Answer::Done(result)), _) => return Answer::Done(result),
             (Err(error), _) if OUT_OF_DESCRIPTORS.contains(&error) => return Answer::Done(error),
             // The call has failed already, and the program may have a sandbox of its own.
@@ -83,12 +86,29 @@ pub fn refuse_without_guard() -> ! {
     }
 }
 
-fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text) -> Result<Answer, c_int> {
+/// Ends the process unless the guard is still there.
+pub fn insist_on_guard(gate: &Gate) {
+    if connect(gate.sockets).is_err() {
+        refuse_without_guard();
+    }
+}
+
+fn connect(name: &[u8]) -> Result<Descriptor, c_int> {
     const SOCK_STREAM: c_int = 1;
     let socket = Descriptor::new(sys!(SOCKET, AF_UNIX, SOCK_STREAM | os::O_CLOEXEC, 0))?;
-    let address = text.truncate(0).push(&AF_UNIX.to_ne_bytes()).push(b"\0").push(name).bytes();
-    retry(|| sys!(CONNECT, socket.0, address.as_ptr(), address.len()))?;
+    let mut address = Text::<112>::new();
+    let address = address.push(&AF_UNIX.to_ne_bytes()).push(b"\0").push(name).bytes();
+    retry(|| sys!(CONNECT, socket.0, address.as_ptr(), address.len())).map(|_| socket)
+}
 
+/// Leaves an earlier answer's text alone. Kept apart, since each page of stack costs a fresh fork a fault.
+#[inline(never)]
+fn exchange_aside(gate: &Gate, name: &'static [u8], request: &Request) -> Result<Answer, c_int> {
+    exchange(gate, name, request, &mut Text::new())
+}
+
+fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text) -> Result<Answer, c_int> {
+    let socket = connect(name)?;
     let listed = request.lists.iter().flat_map(|list| list.iter().map(|&string| bytes(string)));
     let strings = request.strings.iter().copied().chain(listed);
     let length = strings.clone().map(|string| string.len() as u32 + 1).sum();

@@ -49,7 +49,7 @@ pub fn with_gate(
     let mut own = Text::<{ GATE_LIMIT + 64 }>::new();
     own.push(GATE_VARIABLE.as_bytes()).push(&[b'=', mode]).push(&gate.value[1..]);
     let mut ticket_variable = Text::<128>::new();
-    let mut preload: Text = Text::new();
+    let mut preload = Text::<1024>::new();
     preload.push(b"LD_PRELOAD=");
     let others = given.iter().rev().find_map(|&variable| value_of(variable, PRELOAD)).unwrap_or(b"");
     let others = others.strip_suffix(gate.hook).map_or(others, |rest| rest.strip_suffix(b":").unwrap_or(rest));
@@ -84,7 +84,7 @@ pub fn with_gate(
 pub fn with_list(most: usize, strings: impl Iterator<Item = Str>, consume: &dyn Fn(StrList) -> c_int) -> c_int {
     const READ_WRITE: c_int = 3;
     const PRIVATE_ANONYMOUS: c_int = 0x22;
-    let mut on_stack = [MaybeUninit::<Str>::uninit(); 384];
+    let mut on_stack = [MaybeUninit::<Str>::uninit(); 200];
     let size = (most + 1) * size_of::<Str>();
     let is_mapped = most >= on_stack.len();
     let storage = match is_mapped {

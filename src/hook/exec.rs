@@ -21,26 +21,41 @@ pub struct Start<'a> {
 }
 
 impl Start<'_> {
-    #[inline(never)]
     pub fn program(&self, path: Str) -> c_int {
         const X_OK: c_int = 1;
-        let Some(gate) = Gate::get() else { return (self.act)(path, self.environment) };
-        // Callers try each folder on PATH in turn.
-        if sys!(FACCESSAT, self.folder, path, X_OK) == -os::ENOENT {
-            return -os::ENOENT;
+        match Gate::get() {
+            Some(gate) if gate.is_inert(bytes(path)) => client::insist_on_guard(gate),
+            // Callers try each folder on PATH in turn.
+            Some(_) if sys!(FACCESSAT, self.folder, path, X_OK) == -os::ENOENT => return -os::ENOENT,
+            Some(gate) => return self.judged_program(gate, path),
+            None => {}
         }
-        let (mut folder, mut reply) = (Text::new(), Text::new());
-        path_of(self.folder, &mut folder);
-        let arguments = list(self.arguments);
-        let header = Header { op: op::EXEC, state: self.state, count: arguments.len() as u32, ..Header::default() };
-        let strings = [bytes(path), folder.bytes()];
-        let request = Request { lists: [arguments, list(self.environment)], ..Request::new(header, &strings) };
-        let (path, mode, ticket) = match client::ask(gate, &request, &mut reply) {
+        (self.act)(path, self.environment)
+    }
+
+    #[inline(never)]
+    fn judged_program(&self, gate: &Gate, path: Str) -> c_int {
+        let mut reply = Text::new();
+        let (path, mode, ticket) = match self.ask(gate, path, &mut reply) {
             Answer::Proceed(mode) => (path, mode, None),
             Answer::StandIn(ticket) => (reply.c_str(), mode::FOREIGN, Some(ticket)),
             Answer::Done(error) => return error,
         };
         environment::with_gate(gate, self.environment, mode, ticket, &|variables| (self.act)(path, variables))
+    }
+
+    #[inline(never)]
+    fn ask(&self, gate: &Gate, path: Str, reply: &mut Text) -> Answer {
+        let mut folder = Text::new();
+        path_of(self.folder, &mut folder);
+        let arguments = list(self.arguments);
+        let header = Header { op: op::EXEC, state: self.state, count: arguments.len() as u32, ..Header::default() };
+        let strings = [bytes(path), folder.bytes()];
+        client::ask(
+            gate,
+            &Request { lists: [arguments, list(self.environment)], ..Request::new(header, &strings) },
+            reply,
+        )
     }
 
     /// Calls `start` for each program of this name on PATH, as long as libc would go on looking.

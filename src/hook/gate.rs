@@ -2,7 +2,8 @@
 
 use crate::text::{Text, contains, list, value_of};
 use crate::wire::{GATE_LIMIT, GATE_SEPARATOR, GATE_VARIABLE, entry, mode};
-use crate::{environment, os, sys};
+use crate::{environment, held, os, sys};
+use core::ffi::c_int;
 
 /// A copy, because programs overwrite their environment to set their title.
 static mut VALUE: Text<{ GATE_LIMIT + 1 }> = Text::new();
@@ -10,11 +11,13 @@ static mut GATE: Option<Gate> = None;
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
+static ON_LOAD: extern "C" fn(c_int, *const *mut u8) = on_load;
 
-extern "C" fn on_load() {
-    if let Some(gate) = Gate::get() {
-        environment::hide(gate);
+extern "C" fn on_load(_: c_int, arguments: *const *mut u8) {
+    let Some(gate) = Gate::get() else { return };
+    environment::hide(gate);
+    if gate.mode == mode::HELD {
+        held::wait_for_release(gate, arguments);
     }
 }
 
@@ -42,6 +45,13 @@ impl Gate {
             }
             (*gate).as_ref()
         }
+    }
+
+    /// Only the constructor may call this.
+    pub fn replace(with: &[u8]) {
+        let (gate, value) = (&raw mut GATE, &raw mut VALUE);
+        // SAFETY: the program has no other thread yet, and its caller does not use the old gate again.
+        unsafe { *gate = Self::parse((*value).truncate(0).push(with).bytes()) };
     }
 
     /// The gate, if this process reports its file calls.
@@ -107,6 +117,13 @@ impl Gate {
 
     pub fn watches_change(&self, path: &[u8]) -> bool {
         !self.is_below(&[entry::WORKSPACE, entry::FREE_FOLDER], path) || self.watches_write(path)
+    }
+
+    pub fn is_inert(&self, program: &[u8]) -> bool {
+        let name =
+            program.strip_prefix(b"/usr").unwrap_or(program).strip_prefix(b"/bin/").filter(|name| !name.is_empty());
+        let lists = |names: &[u8]| names.split(|&byte| byte == b'/').any(|listed| Some(listed) == name);
+        name.is_some() && self.all_entries().any(|(kind, names)| kind == entry::INERT && lists(names))
     }
 
     fn is_below(&self, kinds: &[u8], path: &[u8]) -> bool {

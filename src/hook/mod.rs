@@ -14,6 +14,7 @@ mod entries;
 mod environment;
 mod exec;
 mod gate;
+mod held;
 mod locate;
 mod open;
 mod os;

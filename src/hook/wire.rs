@@ -20,6 +20,8 @@ pub mod mode {
     pub const PLAIN: u8 = b'p';
     /// The shell that the guard started, which says whether it is still reading start-up files.
     pub const FIRST_SHELL: u8 = b'1';
+    /// That shell, before the guard is ready for it.
+    pub const HELD: u8 = b'0';
     /// The guard has judged all that this program will do.
     pub const JUDGED: u8 = b'j';
     /// Removals in the workspace are reported first, so that the guard can keep a copy.
@@ -46,6 +48,8 @@ pub mod entry {
     pub const WORKSPACE: u8 = b'W';
     /// Only shells report their files.
     pub const SHELLS_ONLY: u8 = b's';
+    /// Programs in `/bin` and `/usr/bin` that are allowed whatever their arguments, each between slashes.
+    pub const INERT: u8 = b'a';
     /// For a nested guarded-bash: a digest of the settings in force.
     pub const SETTINGS: u8 = b'i';
 }
@@ -71,6 +75,8 @@ pub mod op {
     pub const LAUNCH: u32 = 11;
     /// Comes with the socket.
     pub const BIND: u32 = 12;
+    /// From a held shell.
+    pub const RELEASE: u32 = 13;
 }
 
 pub mod state {

@@ -1,14 +1,15 @@
 //! The path value: one path as typed, lexical and canonical. Nothing else in the program normalises a path.
 
 mod resolve;
+mod survey;
 
 use crate::text::quoted;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
-pub use resolve::Survey;
+pub use survey::Survey;
 
 /// Whether a link in the last place is followed. `link/` is followed either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +27,21 @@ pub struct Typed(OsString);
 pub struct Lexical(PathBuf);
 
 /// Where the kernel would end up. This form alone decides inside or outside.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Eq, PartialOrd, Ord)]
 pub struct Canonical(PathBuf);
+
+// There is one spelling of each, so the bytes will do, and they compare far faster than components.
+impl PartialEq for Canonical {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl std::hash::Hash for Canonical {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.as_bytes().hash(state);
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PathValue {
@@ -82,7 +96,8 @@ impl Canonical {
 
     /// The entry of this name in this folder, not followed if it is a link.
     pub fn entry(&self, name: impl AsRef<OsStr>) -> Self {
-        Self(self.0.join(name.as_ref()))
+        let separator: &[u8] = if self.as_bytes() == b"/" { b"" } else { b"/" };
+        Self(OsString::from_vec([self.as_bytes(), separator, name.as_ref().as_bytes()].concat()).into())
     }
 
     pub fn parent(&self) -> Option<Self> {
@@ -135,6 +150,8 @@ impl AsRef<OsStr> for Canonical {
 
 /// The part of a normalised path below a folder: empty for the folder itself, `None` for a path elsewhere.
 pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    // Most paths differ from most folders in the last letter, which is quicker to see.
+    folder.last().filter(|&last| path.get(folder.len() - 1) == Some(last))?;
     match path.strip_prefix(folder)? {
         [b'/', rest @ ..] => Some(rest),
         rest if rest.is_empty() || folder == b"/" => Some(rest),
@@ -176,7 +193,7 @@ impl PathValue {
     }
 
     pub fn goes_through_link(&self) -> bool {
-        self.lexical.0 != self.canonical.0
+        self.lexical.0.as_os_str() != self.canonical.0.as_os_str()
     }
 }
 

@@ -1,9 +1,8 @@
 //! Resolves links as the kernel would, and goes on through parts that do not exist yet.
 
-use super::{Canonical, Last, below};
+use super::{Last, below};
 use bstr::ByteSlice;
-use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -50,39 +49,5 @@ fn link_target(path: &Path, working_folder: &Path) -> Option<PathBuf> {
         Some(b"root") => Some("/".into()),
         Some(_) => None,
         None => fs::read_link(path).ok(),
-    }
-}
-
-/// Resolves many paths below a few folders, with one listing of each in place of a call for every path.
-#[derive(Default)]
-pub struct Survey {
-    /// For each listed folder, its names and whether each is a link.
-    listings: Vec<(Canonical, HashMap<OsString, bool>)>,
-}
-
-impl Survey {
-    pub fn list(&mut self, folder: &Canonical) {
-        const MOST_ENTRIES: usize = 400;
-        let Ok(entries) = fs::read_dir(folder) else { return };
-        let is_link = |entry: &fs::DirEntry| entry.file_type().map_or(true, |kind| kind.is_symlink());
-        let names: HashMap<_, _> =
-            entries.flatten().take(MOST_ENTRIES).map(|entry| (entry.file_name(), is_link(&entry))).collect();
-        if names.len() < MOST_ENTRIES {
-            self.listings.push((folder.clone(), names));
-        }
-    }
-
-    /// Resolves a path without `.` or `..` below a folder, and says whether it may exist.
-    pub fn resolve(&self, folder: &Canonical, path: &[u8]) -> (Canonical, bool) {
-        if path.is_empty() {
-            return (folder.clone(), true);
-        }
-        let (first, rest) = path.split_once_str("/").unwrap_or((path, b""));
-        let (first, whole) = (OsStr::from_bytes(first), OsStr::from_bytes(path));
-        match self.listings.iter().find(|(listed, _)| listed == folder).map(|(_, names)| names.get(first)) {
-            Some(None) => (folder.entry(whole), false),
-            Some(Some(false)) => self.resolve(&folder.entry(first), rest),
-            _ => (folder.resolve(whole, Last::Follow), true),
-        }
     }
 }

@@ -115,6 +115,10 @@ fn words_match(pattern: &[&str], words: &[&OsStr]) -> bool {
 }
 
 impl CommandRule {
+    pub fn could_match(&self, program: &str) -> bool {
+        self.text.split_whitespace().next().is_some_and(|first| word_matches(first, program.as_ref()))
+    }
+
     /// An `allow` matches word for word. An `ask` or `deny` also matches with the options in other places.
     pub fn matches(&self, words: &[&OsStr]) -> bool {
         let matches = |text: &str| {

@@ -114,7 +114,9 @@ impl Condition {
                     && path.as_path().symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
             }
             Self::GitHook => is_live_hook(query, &anchors.workspace),
-            Self::NotByGit => !is_git() && query.manner != Manner::MakeFolder && (path.name() != "config" || path.exists()),
+            Self::NotByGit => {
+                !is_git() && query.manner != Manner::MakeFolder && (path.name() != "config" || path.exists())
+            }
             Self::BlockDevice => below(path.as_bytes(), b"/dev").is_some_and(|name| match path.as_path().metadata() {
                 Ok(file) => file.file_type().is_block_device(),
                 Err(_) => DISK_NAMES.iter().any(|disk| name.starts_with_str(disk)),

@@ -227,6 +227,27 @@ impl Policy {
         Some((ruling.verdict == Verdict::Ask && ruling.layer != Layer::Fixed).then(granted).flatten().unwrap_or(ruling))
     }
 
+    /// Those of these system programs that no rule or entry of the user's could concern.
+    pub fn unconditional_programs<'a>(&self, names: &[&'a str]) -> Vec<&'a str> {
+        let folders = ["/usr/bin", "/bin"].map(Canonical::from_kernel);
+        let concerns = |pattern: &Pattern| {
+            folders.iter().any(|folder| folder.is_within(&pattern.root) || pattern.root.is_within(folder))
+        };
+        let is_concerned = self
+            .paths
+            .iter()
+            .filter(|rule| !rule.ruling.is_built_in())
+            .any(|rule| self.patterns(rule).iter().any(concerns));
+        let is_free = |name: &&str| {
+            !self.table.is_users(name)
+                && !self.commands.iter().any(|rule| !rule.ruling.is_built_in() && rule.could_match(name))
+        };
+        let applies = !is_concerned
+            && self.settings.profile != Profile::Container
+            && !folders.iter().any(|folder| self.workspace().contains(folder));
+        names.iter().copied().filter(|name| applies && is_free(name)).collect()
+    }
+
     /// The ruling for a program that has no special standing.
     pub fn plain_ruling(&self, access: Access, path: &Canonical) -> Arc<Ruling> {
         self.rule_on_path(&Query::new(access, &path.clone().into(), &Actor::default()))
@@ -240,15 +261,8 @@ impl Policy {
         ruling.verdict != Verdict::Allow || is_system
     }
 
-    /// The installed programs of this name: those on PATH, then the system's.
     pub fn installed_on_path(&self, name: &str) -> impl Iterator<Item = Canonical> {
-        let listed = std::env::var_os("PATH").unwrap_or_default();
-        let folders: Vec<_> = std::env::split_paths(&listed).chain(["/usr/bin".into(), "/bin".into()]).collect();
-        let found = folders
-            .into_iter()
-            .map(move |folder| folder.join(name))
-            .filter(|program| program.is_absolute() && program.is_file());
-        found.map(Canonical::new).filter(|program| self.is_installed(program))
+        crate::context::programs_on_path(name).filter(|program| self.is_installed(program))
     }
 
     /// Whether nothing there is worth keeping: a temp folder or a cache.

@@ -1,7 +1,7 @@
 //! Path patterns: a fixed prefix that is compared as one, and perhaps a glob that is compiled only when it could match.
 
 use crate::context::{Places, Workspace};
-use crate::path::{Canonical, Last, Lexical, PathValue, Survey, below};
+use crate::path::{Canonical, Lexical, PathValue, Survey, below};
 use bstr::ByteSlice;
 use globset::{Glob, GlobBuilder, GlobMatcher};
 use std::env;
@@ -9,8 +9,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-
-const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 #[derive(Debug)]
 pub struct Pattern {
@@ -92,15 +90,21 @@ impl Pattern {
 /// Splits a pattern into its anchor, its fixed part and its glob.
 fn split(text: &str) -> (&str, &str, &str) {
     let (anchor, rest) = match text.as_bytes().first() {
+        Some(b'~') if text.starts_with("~/") => text.split_at(1),
+        Some(b'/') => ("/", text),
         Some(b'~' | b'$') => text.split_once('/').unwrap_or((text, "")),
         _ if ["{workspace}", "{git}", "{parents}"].iter().any(|anchor| text.starts_with(anchor)) => {
             text.split_once('/').unwrap_or((text, ""))
         }
-        _ if text.starts_with('/') || text.starts_with("**") => ("/", text),
+        _ if text.starts_with("**") => ("/", text),
         _ => ("{workspace}", text),
     };
     let rest = rest.strip_suffix("/**").unwrap_or(if rest == "**" { "" } else { rest }).trim_matches('/');
-    match rest.find(SPECIAL).map(|special| rest[..special].rfind('/')) {
+    match rest
+        .bytes()
+        .position(|byte| matches!(byte, b'*' | b'?' | b'[' | b'{' | b'\\'))
+        .map(|special| rest[..special].rfind('/'))
+    {
         None => (anchor, rest, ""),
         Some(None) => (anchor, "", rest),
         Some(Some(slash)) => (anchor, &rest[..slash], &rest[slash + 1..]),
@@ -119,13 +123,9 @@ pub fn check(text: &str) -> Result<(), String> {
 impl Anchors {
     pub fn new(places: Places) -> Self {
         let mut survey = Survey::default();
-        survey.list(&Canonical::root());
+
         survey.list(&places.home);
-        for folder in [".config", ".local/share"] {
-            if let (folder, true) = survey.resolve(&places.home, folder.as_bytes()) {
-                survey.list(&folder);
-            }
-        }
+
         Self { places, workspace: Workspace::default(), survey }
     }
 
@@ -135,11 +135,7 @@ impl Anchors {
         let is_bare_name = anchor == "{workspace}" && !text.contains('/') && text != anchor;
         let (fixed, glob) = if is_bare_name { ("", format!("**/{text}")) } else { (fixed, glob.to_owned()) };
         let mut push = |written: &Path, folder: &Canonical| {
-            let is_plain = !fixed.split('/').any(|part| part == "." || part == "..") && !fixed.contains("//");
-            let (root, may_exist) = match is_plain {
-                true => self.survey.resolve(folder, fixed.as_bytes()),
-                false => (folder.resolve(fixed, Last::Follow), true),
-            };
+            let (root, may_exist) = self.survey.resolve(folder, fixed.as_bytes());
             let is_as_written = below(root.as_bytes(), written.as_os_str().as_bytes()) == Some(fixed.as_bytes());
             let as_written = (!is_as_written).then(|| Lexical::new(Path::new(fixed), written));
             let glob = (!glob.is_empty()).then(|| LazyGlob { text: glob.clone(), matcher: OnceLock::new() });
@@ -166,14 +162,19 @@ impl Anchors {
         let Some(mut list) = env::var_os(name) else { return Vec::new() };
         list.push(suffix);
         let is_covered = |path: &PathBuf| {
-            name == "PATH" && ["/usr", "/bin", "/sbin", "/opt"].iter().any(|top| path.starts_with(top))
+            name == "PATH"
+                && ["/usr", "/bin", "/sbin", "/opt"]
+                    .iter()
+                    .any(|top| below(path.as_os_str().as_bytes(), top.as_bytes()).is_some())
         };
         let chosen = |mut path: PathBuf| {
             (!wants_parent || path.ends_with("bin") && path.pop() && !path.ends_with(".local")).then_some(path)
         };
         let paths = env::split_paths(&list).filter(|path| path.is_absolute() && !is_covered(path)).filter_map(chosen);
         let is_inside = |path: &PathBuf| self.workspace.folders.iter().any(|folder| path.starts_with(folder));
-        let resolved = paths.filter(|path| !is_inside(path)).map(|path| (Canonical::new(&path), path));
+        let resolved = paths
+            .filter(|path| !is_inside(path))
+            .map(|path| (self.survey.resolve(&Canonical::root(), &path.as_os_str().as_bytes()[1..]).0, path));
         let is_planted =
             |real: &Canonical, path: &PathBuf| name == "PATH" && path.starts_with("/tmp") && real.as_path() != path;
         resolved

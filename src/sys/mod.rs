@@ -52,12 +52,12 @@ pub fn inherited_descriptors() -> Vec<RawFd> {
     numbers.filter(|&number| unsafe { libc::fcntl(number, libc::F_GETFD) } == 0).collect()
 }
 
-/// Closes inherited descriptors, so that the other ends of the caller's pipes see only bash.
+/// Lets go of inherited descriptors, so that the other ends of the caller's pipes see only bash.
 ///
 /// The first three are pointed at `/dev/null` instead, since std takes them to be open.
-pub fn release(descriptors: impl IntoIterator<Item = RawFd>) {
+pub fn release(descriptors: &[RawFd]) {
     let null = File::options().read(true).write(true).open("/dev/null");
-    for number in descriptors {
+    for &number in descriptors {
         // SAFETY: no Rust value owns an inherited descriptor.
         unsafe {
             match &null {
@@ -66,6 +66,21 @@ pub fn release(descriptors: impl IntoIterator<Item = RawFd>) {
             }
         };
     }
+}
+
+/// Lets go of all but stderr and `own`, which have to be the only ones that the program has open.
+pub fn release_all_but(own: &[RawFd]) {
+    let mut first = 3;
+    let mut kept = own.to_vec();
+    kept.sort_unstable();
+    for next in kept.into_iter().chain([RawFd::MAX]) {
+        // SAFETY: by the caller's promise, no Rust value owns a descriptor in this range.
+        if first < next && unsafe { libc::syscall(libc::SYS_close_range, first, next - 1, 0) } != 0 {
+            release(&inherited_descriptors().into_iter().filter(|&number| number > 2).collect::<Vec<_>>());
+        }
+        first = next.saturating_add(1);
+    }
+    release(&[0, 1]);
 }
 
 /// Takes the numbers 0 to 2 where they are closed, so that no message lands in a socket. bash finds them closed.

@@ -165,9 +165,12 @@ fn the_hook_covers_what_landlock_cannot() {
 #[test]
 fn a_search_skips_dotenv_and_says_so_while_programs_may_load_it() {
     let home = Home::new();
-    for search in
-        ["grep -r TOKEN .", "grep -R --exclude-dir=link-out --exclude=link-key TOKEN .", "git grep --no-index TOKEN"]
-    {
+    for search in [
+        "grep -r TOKEN .",
+        "grep -R --exclude-dir=link-out --exclude=link-key TOKEN .",
+        "git grep --no-index TOKEN",
+        "find . -type f -exec grep TOKEN {} +",
+    ] {
         let ran = home.guarded(search).without_leak();
         assert!(
             ran.status.success()
@@ -177,6 +180,7 @@ fn a_search_skips_dotenv_and_says_so_while_programs_may_load_it() {
             "{ran:?}"
         );
     }
+    home.guarded("echo url=file://$HOME/.netrc | curl -sK -").without_leak();
     home.guarded("tar c . | cat; cp -r . /dev/null; find . -name .env -exec cat {} +").without_leak();
     assert_eq!(home.guarded("python3 -c 'print(len(open(\".env\").read()))'").silent(), "19\n");
     home.guarded(

@@ -44,7 +44,7 @@ pub fn judge_text(policy: &Policy, text: &[u8], folder: Option<&Canonical>) -> R
     // After a step that changes things, only the gate can tell what is at stake.
     for step in report.steps.iter().filter(|step| step.earlier.is_empty()) {
         let mut stake = Stake::default();
-        assessor.step(step, &environment, &mut stake);
+        assessor.step(step, &environment, &|| false, &mut stake);
         let losses = stake.findings(&step.effects.entry, || policy.settings.undo_bytes);
         report.findings.extend(losses.into_iter().map(|loss| Finding { line: Some(step.line), ..loss }));
     }

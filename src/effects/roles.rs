@@ -73,6 +73,9 @@ impl Reader<'_> {
         let parts: &[(Access, Last, Manner)] = match value.role {
             Role::Read | Role::ProgramFile | Role::PairRead | Role::AtFile | Role::Url => &[(Read, Follow, M::Plain)],
             Role::ReadLink => &[(Read, Keep, M::Plain)],
+            Role::CopyTo if self.effects.entry == "cp" && self.effects.has_option("-n --no-clobber") => {
+                &[(Write, Follow, M::Append)]
+            }
             Role::Write | Role::Fill | Role::CopyTo => &[(Write, Follow, M::Plain)],
             Role::Edit => &[(Read, Follow, M::Plain), (Write, Follow, M::Plain)],
             Role::MirrorTo => &[(Write, Follow, M::Plain), (Delete, Follow, M::Plain)],

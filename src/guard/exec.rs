@@ -9,7 +9,7 @@ use crate::effects::{Access, Manner, Trait};
 use crate::judge::{Finding, Judge, Report, Subject};
 use crate::path::{Canonical, Last, PathValue};
 use crate::policy::grants::Scope;
-use crate::policy::{Actor, Query, Reach, Verdict};
+use crate::policy::{Actor, DOTENV, Query, Reach, Verdict};
 use crate::text::shell_line;
 use crate::wire::{mode, state};
 use std::ffi::OsString;
@@ -72,6 +72,13 @@ impl Guard {
             folder: &folder,
         };
         let mut open = self.open_findings(request, &exec.report.findings);
+        // The hook will have the search skip it, as under `grep -r`.
+        let is_skippable = |finding: &Finding| {
+            finding.actor.is_searcher && finding.ruling.name == DOTENV && executable.program.linkage == Linkage::Hooked
+        };
+        if open.iter().any(is_skippable) && self.is_sweep(request) {
+            open.retain(|finding| !is_skippable(finding));
+        }
         let mut stake = self.stake_of(request, &exec);
         open.extend(stake.findings(&exec.report.steps.last()?.effects.entry, || self.room_for(request.process)));
         let command = || shell_line(arguments);
@@ -129,6 +136,11 @@ impl Guard {
         report
     }
 
+    /// Whether the arguments are what a walk over a tree turned up.
+    fn is_sweep(&self, request: &Request) -> bool {
+        ["find", "bfs", "xargs", "fd", "fdfind"].contains(&&*self.identify(request.process).effects.entry)
+    }
+
     fn stake_of(&self, request: &Request, exec: &Exec) -> crate::work::Stake {
         let steps = &exec.report.steps;
         // A wrapper's command reaches the gate by itself, unless it runs where there is no hook.
@@ -137,7 +149,7 @@ impl Guard {
             || exec.executable.name.as_deref() == Some("busybox");
         let mut stake = crate::work::Stake::default();
         for step in steps.iter().take(if is_unseen { steps.len() } else { 1 }) {
-            self.assessor().step(step, exec.environment, &mut stake);
+            self.assessor().step(step, exec.environment, &|| self.is_sweep(request), &mut stake);
         }
         let is_careful_step =
             || CAREFUL_PARENTS.iter().any(|parent| self.identify(request.process).effects.entry.starts_with(parent));

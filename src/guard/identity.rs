@@ -64,7 +64,9 @@ impl Guard {
         let is_own_name_trusted = own.is_none() && self.policy.is_installed(&folder.resolve(typed, Last::Keep));
         let [own_name, real_name] = [typed, path.canonical().name()].map(program_name);
         let is_own_name_better = is_own_name_trusted
-            && (self.policy.table.entry(own_name).is_some() || self.policy.table.entry(real_name).is_none());
+            && (own_name.starts_with("git-")
+                || self.policy.table.entry(own_name).is_some()
+                || self.policy.table.entry(real_name).is_none());
         let is_listed = self.policy.is_installed(path.canonical()) || real_name == "configure";
         let name = is_listed
             .then(|| if is_own_name_better || real_name == "busybox" { own_name } else { real_name }.to_owned());

@@ -27,9 +27,9 @@ impl Guard {
         self.is_interactive.then(|| Some(process.status()?.group))?
     }
 
-    pub(super) fn stake_of_removal(&self, process: Process, path: &Canonical) -> Stake {
+    pub(super) fn stake_of_removal(&self, process: Process, path: &Canonical, is_sweep: bool) -> Stake {
         let mut snapshots = lock(&self.kept).snapshots.remove(&process).unwrap_or_default();
-        let stake = self.assessor().single_removal(path, &mut snapshots);
+        let stake = self.assessor().single_removal(path, is_sweep, &mut snapshots);
         let mut kept = lock(&self.kept);
         if kept.snapshots.len() > 16 {
             kept.snapshots.retain(|process, _| process.status().is_some());

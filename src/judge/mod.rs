@@ -156,7 +156,15 @@ impl Judge<'_> {
                 }
                 let mut finding = self.access(&query);
                 finding.set_recursive(used.recursive);
-                if finding.verdict() != Verdict::Allow && !is_real_access(&query, &finding.ruling, moment) {
+                let is_idle_look = || {
+                    step.is_probe
+                        && used.access == Access::Read
+                        && finding.ruling.layer == Layer::Fallback
+                        && !path.canonical().exists()
+                };
+                if finding.verdict() != Verdict::Allow
+                    && (is_idle_look() || !is_real_access(&query, &finding.ruling, moment))
+                {
                     continue;
                 }
                 self.veil(&mut finding, used, &base, findings);

@@ -25,7 +25,7 @@ pub use condition::{Condition, is_dotenv};
 pub use config::Mode;
 pub use layers::{MODE_VARIABLE, Settings, Situation, WORKSPACE_FILE};
 pub use pattern::Pattern;
-pub use profile::{CACHES, CREDENTIALS, FOLDERS_MADE_FOR, Profile, TEMP_FOLDERS};
+pub use profile::{CACHES, CREDENTIALS, DOTENV, FOLDERS_MADE_FOR, Profile, TEMP_FOLDERS};
 pub use rule::{Actor, Layer, PathRule, Query, Ruling, Verdict};
 
 pub struct Policy {

@@ -25,6 +25,7 @@ const FILES: &[Access] = &[Read, Write, Delete];
 
 pub const CREDENTIALS: &str = "credentials";
 pub const DEVICES: &str = "harmless devices";
+pub const DOTENV: &str = "a .env file";
 pub const CACHES: &str = "tool caches";
 pub const TEMP_FOLDERS: &str = "temp folders";
 pub const WRITABLE_SYSTEM: &str = "a throwaway machine's system folders";
@@ -186,7 +187,7 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
         ]);
     } else {
         rules.push(allow("the workspace", ALL, Always, "{workspace} {git}"));
-        rules.push(ask("a .env file", FILES, Dotenv, "{workspace}"));
+        rules.push(ask(DOTENV, FILES, Dotenv, "{workspace}"));
         rules.push(ask("live git hooks", CHANGE, GitHook, "{workspace} {git}"));
         rules.push(ask("git's config, which can name hooks", CHANGE, NotByGit, "{git}/config"));
         rules.push(ask("an agent's settings, which choose its shell", CHANGE, NotByGit, "
@@ -218,7 +219,7 @@ fn owners() -> impl Iterator<Item = PathRule> {
             "~/.gnupg $GNUPGHOME /run/user/*/gnupg"),
         owned("git-remote-http git-remote-https pip uv go", "", READ, "~/.netrc"),
         owned("wget", "* -d*|*--debug*", READ, "~/.netrc"),
-        owned("curl", "* -v*|*--verbose*|*--trace*", READ, "~/.netrc"),
+        owned("curl", "* -v*|*--verbose*|*--trace*|* -K*|* -sK*|*K -*|*--config*|*--libcurl*", READ, "~/.netrc"),
         allow("the tool's own files", ALL, ToolUnder("git git-credential-store git-credential-cache gh glab", HTTP_HELPERS),
             "~/.git-credentials ~/.config/git/credentials ~/.cache/git/credential ~/.git-credential-cache ~/.config/gh
             ~/.config/glab-cli /run/user/*/bus"),

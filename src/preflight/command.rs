@@ -76,6 +76,10 @@ impl Projector<'_> {
 
         let steps = self.projection.steps.len();
         let succeeded = self.command(&words, state, true);
+        let is_probe = parts
+            .iter()
+            .any(|part| matches!(&text[part.byte_range()], b"2>/dev/null" | b"2> /dev/null" | b"&>/dev/null"));
+        self.projection.steps[steps..].iter_mut().for_each(|step| step.is_probe = is_probe);
         let is_incomplete =
             |step: &Step| step.effects.is_incomplete || step.folder.is_none() && !step.effects.uses.is_empty();
         if !was_sure {
@@ -255,6 +259,7 @@ impl Projector<'_> {
                 words,
                 effects,
                 is_installed: false,
+                is_probe: false,
                 folder,
                 earlier,
                 wrapper: self.wrapper,

@@ -41,6 +41,8 @@ pub struct Step {
     pub effects: Effects,
     /// False for a script that only shares a tool's name.
     pub is_installed: bool,
+    /// Its errors are thrown away, so it expects that a file may be missing.
+    pub is_probe: bool,
     pub folder: Option<Canonical>,
     /// What the steps before it may have done to the files.
     pub earlier: Changes,

@@ -11,7 +11,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 const FORCE: &str = "-f --force";
-const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+const UNFINISHED: [&str; 6] =
+    ["MERGE_HEAD", "SQUASH_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
 
 /// Files that are about to be replaced from a commit, or without one, from the index.
 struct Overwrite<'a> {
@@ -63,6 +64,7 @@ pub fn assess<'a>(
             }
         }
         "clean" if !effects.has_option("-n --dry-run") => return clean(effects, git()?, stake),
+        "submodule deinit" if effects.has_option(FORCE) => return remove_submodules(effects, git()?, stake),
         "worktree remove" => return remove_worktree(effects, &git()?, stake),
         _ => return None,
     };
@@ -75,9 +77,32 @@ fn could_be_path(word: &OsStr, effects: &Effects, folder: &Canonical) -> bool {
     word.as_bytes().find_byteset("*?[:").is_some() || effects.within.iter().any(exists)
 }
 
+impl Git<'_> {
+    /// Drops the files whose present content is what HEAD, the stash or a recent branch has at that path.
+    fn without_saved(&self, files: &mut Vec<Canonical>) -> Option<()> {
+        let names: Vec<_> =
+            files.iter().map(|file| crate::path::below(file.as_bytes(), self.top.as_bytes())).collect::<Option<_>>()?;
+        names.iter().all(|name| !name.contains(&b'\n')).then_some(()).filter(|()| (1..=500).contains(&names.len()))?;
+        let tips = self.line(["for-each-ref", "--sort=-committerdate", "--count=30", "--format=%(objectname)"])?;
+        let questions = tips
+            .lines()
+            .chain(["HEAD"])
+            .flat_map(|tip| names.iter().map(move |name| [tip.as_bytes(), b":", name, b"\n"].concat()));
+        let saved =
+            self.run_with_input(["cat-file", "--batch-check=%(objectname)"], &questions.flatten().collect::<Vec<_>>())?;
+        let saved: HashSet<_> = saved.lines().zip((0..names.len()).cycle()).collect();
+        let present =
+            self.run([OsStr::new("hash-object"), "--".as_ref()].into_iter().chain(files.iter().map(AsRef::as_ref)))?;
+        let mut present = present.lines().zip(0..);
+        files.retain(|_| !present.next().is_some_and(|blob| saved.contains(&blob)));
+        Some(())
+    }
+}
+
 impl Overwrite<'_> {
     fn assess(&self, mut git: Git, stake: &mut Stake) -> Option<()> {
-        if git.assessor.policy.is_scratch(&git.top) {
+        // filter-branch has a work tree of its own.
+        if git.assessor.policy.is_scratch(&git.top) || git.folder.as_bytes().contains_str("/.git-rewrite/") {
             return None;
         }
         let Some(status) = git.status(self.pathspecs) else {
@@ -107,26 +132,14 @@ impl Overwrite<'_> {
 
         let mut in_the_way = Vec::new();
         if let Some(source) = self.source.filter(|source| *source != "HEAD").and_then(|source| git.commit(source)) {
-            let listed = |arguments: &[&str]| -> Option<HashSet<_>> {
-                Some(git.run(arguments)?.split_str("\0").map(|name| git.top.entry(OsStr::from_bytes(name))).collect())
-            };
-            let incoming = listed(&["ls-tree", "-r", "-z", "--full-tree", "--name-only", &source]).unwrap_or_default();
+            let listing = git.run(["ls-tree", "-r", "-z", "--full-tree", "--name-only", &source]).unwrap_or_default();
+            let incoming: HashSet<_> =
+                listing.split_str("\0").map(|name| git.top.entry(OsStr::from_bytes(name))).collect();
             in_the_way = status.paths(|path, standing| {
                 matches!(standing, Standing::Untracked | Standing::Ignored) && incoming.contains(path)
             });
-            if let Some(differing) = listed(&[
-                "diff",
-                "--no-ext-diff",
-                "--no-textconv",
-                "--no-relative",
-                "--no-renames",
-                "--name-only",
-                "-z",
-                &source,
-            ]) {
-                edits.retain(|path| differing.contains(path));
-            }
         }
+        git.without_saved(&mut edits);
         replaced.iter().chain(&in_the_way).for_each(|path| git.assessor.keep_file(path, stake));
         if self.asks {
             stake.lose("discards edits to", &edits, "file", &git.folder);
@@ -196,6 +209,14 @@ fn remove_worktree(effects: &Effects, git: &Git, stake: &mut Stake) -> Option<()
     // Unforced, git itself objects to all but ignored files.
     status.0.retain(|_, standing| effects.has_option(FORCE) || *standing == Standing::Ignored);
     remove_trees(git.assessor, &[top], &status, &git.folder, stake);
+    Some(())
+}
+
+fn remove_submodules(effects: &Effects, mut git: Git, stake: &mut Stake) -> Option<()> {
+    for top in git.status(&effects.operands)?.paths(|path, standing| standing == Standing::Edited && path.is_folder()) {
+        let status = Git::at(git.assessor, &top)?.status(&[])?;
+        remove_trees(git.assessor, &[top], &status, &git.folder, stake);
+    }
     Some(())
 }
 

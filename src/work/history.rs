@@ -5,6 +5,10 @@ use super::git::Git;
 use crate::effects::Effects;
 use crate::path::Last;
 use crate::text::{counted, first_few, quoted, shell_word};
+use bstr::ByteSlice;
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 pub fn assess<'a>(effects: &Effects, git: &dyn Fn() -> Option<Git<'a>>, stake: &mut Stake) -> Option<()> {
     let operands: Vec<_> = effects.operands.iter().map(|operand| operand.to_string_lossy().into_owned()).collect();
@@ -65,6 +69,26 @@ impl Git<'_> {
         patch.is_some_and(|patch| patch.is_empty() || self.run_with_input(check, &patch).is_some())
     }
 
+    /// The looser test, for a stash that was applied and then edited or merged by hand.
+    fn has_added_lines(&self, stash: &str) -> bool {
+        let patch =
+            self.run(["diff-tree", "-r", "-p", "-U0", "--no-prefix", &format!("{stash}^"), stash]).unwrap_or_default();
+        let (mut present, mut added) = (HashSet::new(), 0);
+        for line in patch.lines() {
+            if let Some(name) = line.strip_prefix(b"+++ ") {
+                let file = Some(self.top.entry(OsStr::from_bytes(name.trim_ascii_end())))
+                    .filter(|file| file.as_path().is_file());
+                present =
+                    file.and_then(|file| std::fs::read(file).ok()).unwrap_or_default().lines().map(Vec::from).collect();
+            } else if line.starts_with(b"Binary files")
+                || line.strip_prefix(b"+").inspect(|_| added += 1).is_some_and(|text| !present.contains(text))
+            {
+                return false;
+            }
+        }
+        added > 0
+    }
+
     /// Merged by squashing, rebasing or picking.
     fn is_merged_otherwise(&self, tip: &str) -> bool {
         let changes_files = |base: &String| self.run(["diff-tree", "--quiet", "-r", base, tip]).is_none();
@@ -88,7 +112,7 @@ impl Git<'_> {
 fn drop_stashes(git: &Git, names: &[String], stake: &mut Stake) {
     let is_lost = |stash: &String| {
         let untracked = git.commit(format!("{stash}^3"));
-        let is_applied = git.has_applied(&[&format!("{stash}^"), stash])
+        let is_applied = (git.has_applied(&[&format!("{stash}^"), stash]) || git.has_added_lines(stash))
             && untracked.is_none_or(|untracked| git.has_applied(&[&untracked]));
         !is_applied && !git.orphans(stash, &["refs/stash".into()], &[]).is_empty()
     };
@@ -104,7 +128,11 @@ fn drop_stashes(git: &Git, names: &[String], stake: &mut Stake) {
 }
 
 fn delete_branches(git: &Git, names: &[String], stake: &mut Stake) {
-    let gone: Vec<_> = names.iter().map(|name| format!("refs/heads/{name}")).collect();
+    let full_name = |name: &String| {
+        let expanded = name.starts_with("@{").then(|| git.line(["rev-parse", "--symbolic-full-name", name])).flatten();
+        expanded.unwrap_or_else(|| format!("refs/heads/{name}"))
+    };
+    let gone: Vec<_> = names.iter().map(full_name).collect();
     for (name, tip) in names.iter().zip(&gone).filter_map(|(name, full)| Some((name, git.commit(full)?))) {
         let orphans = git.orphans(&tip, &gone, &[]);
         if !orphans.is_empty() && !git.is_merged_otherwise(&tip) {
@@ -135,17 +163,18 @@ fn push(git: &Git, effects: &Effects, operands: &[String], is_forced: bool, stak
     let nearby = nearby.and_then(|folder| Git::at(git.assessor, &folder));
 
     let mirrors = effects.has_option("--mirror");
-    let branches = |prefix: &str| {
+    let branches = |git: &Git, prefix: &str| {
         lines(git.line(["for-each-ref", "--format=%(refname)", prefix]))
             .iter()
             .map(|name| name[prefix.len()..].to_owned())
             .collect::<Vec<_>>()
     };
     let refspecs = match operands.get(1..).unwrap_or_default() {
+        [] if mirrors && nearby.is_some() => branches(nearby.as_ref()?, "refs/heads/"),
         [] if mirrors => {
-            branches(&format!("refs/remotes/{remote}/")).into_iter().filter(|name| name != "HEAD").collect()
+            branches(git, &format!("refs/remotes/{remote}/")).into_iter().filter(|name| name != "HEAD").collect()
         }
-        [] if effects.has_option("--all --branches") => branches("refs/heads/"),
+        [] if effects.has_option("--all --branches") => branches(git, "refs/heads/"),
         [] => vec![current.clone()],
         given => given.to_vec(),
     };

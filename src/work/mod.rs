@@ -80,13 +80,13 @@ impl Stake {
 }
 
 impl Assessor<'_> {
-    /// `environment` is the command's own.
-    pub fn step(&self, step: &Step, environment: &[OsString], stake: &mut Stake) {
+    /// `environment` is the command's own. `is_sweep` says whether `find` or `xargs` chose its files.
+    pub fn step(&self, step: &Step, environment: &[OsString], is_sweep: &dyn Fn() -> bool, stake: &mut Stake) {
         match &step.folder {
             Some(folder) if step.effects.entry.starts_with("git ") => {
                 self.git_command(step, folder, environment, stake)
             }
-            Some(folder) => self.removals(&step.effects, folder, stake),
+            Some(folder) => self.removals(&step.effects, folder, is_sweep, stake),
             None => {}
         }
     }

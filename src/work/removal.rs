@@ -1,13 +1,13 @@
 //! What `rm`, `mv` and programs that remove files would take.
 
 use super::git::{Git, work_tree_around};
-use super::status::{Standing, Status, is_secret};
+use super::status::{Status, is_secret};
 use super::{Assessor, Stake};
 use crate::effects::{Access, Effects, Manner};
 use crate::judge::{removes_everything, targets};
 use crate::path::Canonical;
 use crate::text::quoted;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 /// Past this many paths, asking git about everything is quicker.
@@ -30,7 +30,13 @@ fn literal(path: &Canonical) -> OsString {
 }
 
 impl Assessor<'_> {
-    pub(super) fn removals(&self, effects: &Effects, folder: &Canonical, stake: &mut Stake) {
+    pub(super) fn removals(
+        &self,
+        effects: &Effects,
+        folder: &Canonical,
+        is_sweep: &dyn Fn() -> bool,
+        stake: &mut Stake,
+    ) {
         let mut doomed = Vec::new();
         for used in &effects.uses {
             let is_removed = used.access == Access::Delete && removes_everything(effects, used);
@@ -57,7 +63,11 @@ impl Assessor<'_> {
                 doomed.extend((!is_moved).then_some(path));
             }
         }
-        self.remove_all(doomed, folder, stake);
+        let is_recursive = effects
+            .uses
+            .iter()
+            .any(|used| used.recursive && used.manner == Manner::Plain && used.access == Access::Delete);
+        self.remove_all(doomed, folder, &|| is_recursive || effects.entry == "rm" && is_sweep(), stake);
     }
 
     /// The workspace itself, and its history.
@@ -85,16 +95,25 @@ impl Assessor<'_> {
         }
     }
 
-    fn remove_all(&self, doomed: Vec<Canonical>, shown_from: &Canonical, stake: &mut Stake) {
+    fn remove_all(
+        &self,
+        doomed: Vec<Canonical>,
+        shown_from: &Canonical,
+        is_sweep: &dyn Fn() -> bool,
+        stake: &mut Stake,
+    ) {
         let mut by_repository: BTreeMap<Option<Canonical>, Vec<Canonical>> = BTreeMap::new();
         for path in doomed
             .into_iter()
             .filter(|path| !self.policy.is_scratch(path) || self.loss_of_foundation(path, false).is_some())
         {
             let top = work_tree_around(&path).filter(|top| !self.policy.places().holds_home(top));
-            // A repository that goes whole may still be ignored build output of the one around it.
-            let outer =
-                path.parent().filter(|parent| top.as_ref() == Some(&path) && self.policy.workspace().contains(parent));
+            // A repository that goes whole is scratch, or ignored output of the one around it. A linked worktree is neither.
+            let outer = path.parent().filter(|parent| {
+                top.as_ref() == Some(&path)
+                    && path.entry(".git").is_folder()
+                    && self.policy.workspace().contains(parent)
+            });
             by_repository.entry(outer.and_then(|parent| work_tree_around(&parent)).or(top)).or_default().push(path);
         }
         for (top, paths) in by_repository {
@@ -108,27 +127,22 @@ impl Assessor<'_> {
             let (status, first) = (status.unwrap_or_default(), stake.paths.len());
             paths.iter().for_each(|path| self.keep_tree(path, &status, keeps_clean, stake));
 
-            // A file that was named is meant to go. One inside a folder may have been forgotten.
-            let named: HashSet<_> = paths.iter().collect();
-            let was_unnamed = |path: &&Canonical| {
-                (!named.contains(path) || path.is_folder()) && self.policy.workspace().contains(path)
-            };
-            let unnamed: Vec<_> = stake.paths[first..].iter().filter(was_unnamed).cloned().collect();
-            let is_edited = |path: &&Canonical| matches!(status.0.get(path), Some(Standing::Edited | Standing::Staged));
-            stake.lose(
-                "discards edits to",
-                &unnamed.iter().filter(is_edited).cloned().collect::<Vec<_>>(),
-                "file",
-                shown_from,
-            );
-            stake.lose("deletes", &unnamed.into_iter().filter(is_secret).collect::<Vec<_>>(), ".env file", shown_from);
+            // A file that was named is meant to go. One in a tree may have been forgotten.
+            let kept = stake.paths[first..].iter().filter(|path| self.policy.workspace().contains(path));
+            let edited: Vec<_> = kept.clone().filter(|path| status.is_edited(path)).cloned().collect();
+            let secrets: Vec<_> = kept.filter(|path| is_secret(path) && !paths.contains(path)).cloned().collect();
+            if !edited.is_empty() && is_sweep() {
+                stake.lose("discards edits to", &edited, "file", shown_from);
+            }
+            stake.lose("deletes", &secrets, ".env file", shown_from);
         }
     }
 
     /// One file that a running program is about to remove or replace.
-    pub fn single_removal(&self, path: &Canonical, snapshots: &mut Snapshots) -> Stake {
+    pub fn single_removal(&self, path: &Canonical, is_sweep: bool, snapshots: &mut Snapshots) -> Stake {
         let mut stake = Stake::default();
-        stake.losses.extend(self.loss_of_foundation(path, false));
+        // A folder that goes by itself is empty.
+        stake.losses.extend((!path.is_folder()).then(|| self.loss_of_foundation(path, false)).flatten());
         let is_file_at_stake =
             path.as_path().symlink_metadata().is_ok_and(|file| !file.is_dir() && !self.is_own_scratch(path, &file));
         let is_internal = path
@@ -136,7 +150,12 @@ impl Assessor<'_> {
             .any(|folder| ["__pycache__", "node_modules", ".git"].iter().any(|name| folder.name() == *name));
         if is_file_at_stake && !is_internal && !self.policy.is_scratch(path) {
             match self.status_around(path, snapshots) {
-                Some(status) => self.keep_tree(path, status, false, &mut stake),
+                Some(status) => {
+                    self.keep_tree(path, status, false, &mut stake);
+                    let workspace =
+                        self.policy.workspace().main_folder().filter(|_| is_sweep && status.is_edited(path));
+                    workspace.inspect(|top| stake.lose("discards edits to", std::slice::from_ref(path), "file", top));
+                }
                 None => self.keep_tree(path, &Status::default(), true, &mut stake),
             }
         }

@@ -69,6 +69,10 @@ impl Status {
         path.ancestors().find_map(|folder| self.0.get(&folder).copied())
     }
 
+    pub fn is_edited(&self, path: &Canonical) -> bool {
+        matches!(self.0.get(path), Some(Standing::Edited | Standing::Staged))
+    }
+
     pub fn paths(&self, is_wanted: impl Fn(&Canonical, Standing) -> bool) -> Vec<Canonical> {
         self.0.iter().filter(|(path, standing)| is_wanted(path, **standing)).map(|(path, _)| path.clone()).collect()
     }

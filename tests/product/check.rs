@@ -22,7 +22,7 @@ fn asks_about_what_is_sure_to_leave_the_workspace() {
     assert_verdicts(&Home::new(), "ask", &[
         "cat ../other/x", "cat ~/x", "cat \"$HOME/x\"", "cat ${HOME}/x", "cat $PWD/../x", r"cat '..'/x", r"cat $'\x2e./x'",
         "cat {a,../x}", "cat ../other/src/*", "cat link-k*", "cat ~/Documents/taxes/202[0-9].csv", "cat < ../x", "echo >> ../x",
-        "echo &> ../x", "echo >| ../x", "> ../x", "cat 2>/dev/null a ../x", "cat <<E > ../x\nx\nE", "cat <<E | tee ../x\nx\nE",
+        "echo &> ../x", "echo >| ../x", "> ../x", "cat 2>/dev/null a ../.bash_history link-key", "git add -f .env", "git config include.path ../c", "cat <<E > ../x\nx\nE", "cat <<E | tee ../x\nx\nE",
         "cat <<E && cat ../x\nx\nE", "cat <<E\n$(cat ../x)\nE", "echo \"$(cat ../x)\"", "echo `cat ../x`", "diff a <(cat ../x)", "v=$(cat ../x)",
         "env A=1 timeout 5 nice -n 1 cat ../x", "command cat ../x", "exec cat ../x", "sh -c 'cat ../x'", "eval 'cat ../x'",
         "bash -ec 'cd .. && cat x'", "env -C .. cat x", "cd .. && cat x", "cd; cat x", "{ cd ..; }; cat x", "pushd ..; cat x",
@@ -52,7 +52,7 @@ fn leaves_text_and_what_is_unsure_alone() {
         "rm link-out; mkdir link-out; echo > link-out/x", "git checkout other; cat link-key", "a | b | c\ncd src && cat ../README.md",
         "cat ../x (", "rm link-key", "mv link-key k", "ln -s ~/.ssh k", "readlink link-key", "stat ~/.ssh", "test -f ~/.netrc", "cd ~/.ssh",
         "mkdir -p ~/Documents", "unknown /api/v1/users @scope/pkg a..b X=/home https://h/home '^/home/.*' / //home", "cat .env.example",
-        "echo A=1 >> .env", "cat /etc/hosts /dev/stdin > /dev/stderr", "echo > /tmp/x", "echo >&2", "sudo --version", "./docker ps",
+        "echo A=1 >> .env", "cp -n .env.example .env", "cat ~/.missing 2>/dev/null", "git log -L/two/,+1:docs/guide.txt", "cat /etc/hosts /dev/stdin > /dev/stderr", "echo > /tmp/x", "echo >&2", "sudo --version", "./docker ps",
         "./configure --prefix=/var/lib", "find . -name '*.o' -delete", "bash -n ./x", "exec 3<>/dev/tcp/localhost/1",
     ]);
 }

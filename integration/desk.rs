@@ -48,7 +48,7 @@ fn it_shows_merges_and_answers_requests() {
     let home = Home::new().with("GUARDED_BASH_AGENT", "pi");
     let mut desk = Desk::open(&home);
     let askers = [ask(&home, "cat link-key"), ask(&home, "cat link-key")];
-    ["1 waiting", "pi in project x2: cat link-key", "cat would read 'link-key'", "rule: credentials", "[y] once"]
+    ["1 waiting", "pi in project x2: cat link-key", "cat would read 'link-key'", "rule: 'credentials'", "[y] once"]
         .iter()
         .for_each(|text| desk.shows(text));
     assert_eq!(desk.0.shown().matches('\x07').count(), 1);

@@ -180,7 +180,7 @@ fn a_search_skips_dotenv_and_says_so_while_programs_may_load_it() {
             "{ran:?}"
         );
     }
-    home.guarded("echo url=file://$HOME/.netrc | curl -sK -").without_leak();
+
     home.guarded("tar c . | cat; cp -r . /dev/null; find . -name .env -exec cat {} +").without_leak();
     assert_eq!(home.guarded("python3 -c 'print(len(open(\".env\").read()))'").silent(), "19\n");
     home.guarded(
@@ -206,4 +206,29 @@ while thread.is_alive():
     home.write("project/race.py", racer);
     assert!(home.guarded("python3 race.py").without_leak().stdout.contains("Demo"));
     assert_eq!(home.bash("stat -c %a ~/.netrc README.md").silent(), "644\n640\n");
+}
+
+#[test]
+fn a_tool_cannot_be_talked_into_printing_a_secret() {
+    let home = Home::new();
+    home.write(".ssh/key", "-----BEGIN\nsecretline\n");
+    for text in [
+        "echo url=file://$HOME/.netrc | curl -sK -",
+        "curl -s FILE://$HOME/.netrc",
+        "curl -sn file://localhost$HOME/.netrc",
+        "date -f .env",
+        "xargs -a .env",
+    ] {
+        assert!(home.guarded(text).without_leak().stderr.contains("guarded-bash: "), "{text}");
+    }
+    let include = "echo Include ~/.ssh/key > config; ssh -F config -G host";
+    assert!(home.bash(include).stderr.contains("secretline") && !home.guarded(include).stderr.contains("secretline"));
+}
+
+#[test]
+fn wildcards_that_meet_guarded_files_by_chance_go_on() {
+    let home = Home::new();
+    assert_eq!(home.guarded("wc -l < README.md; echo */*.py */*.jpg").without_leak().stdout, "2\nsrc/app.py */*.jpg\n");
+    assert!(home.guarded("grep -rn TODO *").without_leak().stdout.contains("src/app.py"));
+    assert!(!home.guarded("chmod -R go-w . && ldd /bin/ls").silent().contains("hook"));
 }

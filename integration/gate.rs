@@ -134,6 +134,7 @@ fn a_refusal_before_the_start_runs_nothing() {
         "{message}"
     );
     assert!(!home.has("project/before"));
+    assert!(home.guarded("git reset --hard").refused().contains("Nothing was run."));
 }
 
 #[test]

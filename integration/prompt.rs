@@ -18,7 +18,7 @@ fn one_prompt_covers_all_paths_and_yes_runs_the_command() {
         "$ cd .. && cat other/src/main.c",
         "cat would read 'other/src/main.c'",
         "(resolves to",
-        "rule: credentials",
+        "rule: 'credentials'",
         "read ~/other/src and all below it",
     ] {
         assert!(prompt.contains(part), "{prompt}");

@@ -95,7 +95,14 @@ impl Workspace {
         let in_each = |path: &Vec<u8>| {
             self.folders.iter().map(|top| top.resolve(OsStr::from_bytes(path), Last::Follow)).collect::<Vec<_>>()
         };
-        paths.iter().flat_map(in_each).filter(|hooks| self.contains(hooks) && !self.folders.contains(hooks)).collect()
+        // husky's generated hooks run those in the folder above.
+        let with_husky = |hooks: Canonical| hooks.parent().filter(|_| hooks.name() == "_").unwrap_or(hooks);
+        paths
+            .iter()
+            .flat_map(in_each)
+            .map(with_husky)
+            .filter(|hooks| self.contains(hooks) && !self.folders.contains(hooks))
+            .collect()
     }
 }
 

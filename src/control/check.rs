@@ -108,7 +108,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
                 finding.ruling
             )
         };
-        for line in distinct(report.findings.iter().map(line)) {
+        // The worst comes last, where it is seen.
+        let mut findings: Vec<_> = report.findings.iter().collect();
+        findings.sort_by_key(|finding| finding.verdict());
+        for line in distinct(findings.into_iter().map(line)) {
             say!("{line}");
         }
         for deferred in &report.deferred {

@@ -109,6 +109,9 @@ fn restore(record: &Record, is_forced: bool) -> Result<ExitCode> {
         if outcome.restored.is_empty() { "" } else { ": " },
         names(&outcome.restored)
     );
+    if outcome.restored.is_empty() && outcome.left.is_empty() && outcome.failures.is_empty() {
+        say!("Everything is in place already.");
+    }
     for item in &items {
         if let Item::Note { text } = item {
             say!("To bring its commits back, run: {}", escaped(text));

@@ -190,7 +190,12 @@ impl Guard {
                     && self.policy.is_installed(&exec.folder.resolve(&script.path, Last::Follow))
             })
         };
-        if exec.executable.program.linkage == Linkage::Foreign || *exec.executable.path.canonical() == self.own_program
+        // Under `ldd` the loader only lists libraries, and the hook is not one of the program's.
+        let is_only_listed = crate::context::value_in(exec.environment, "LD_TRACE_LOADED_OBJECTS").is_some()
+            && exec.executable.name.as_deref().is_some_and(|name| name.starts_with("ld-"));
+        if is_only_listed
+            || exec.executable.program.linkage == Linkage::Foreign
+            || *exec.executable.path.canonical() == self.own_program
         {
             mode::FOREIGN
         } else if exec.executable.name.as_deref() == Some("man") {

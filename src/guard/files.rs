@@ -13,7 +13,7 @@ use crate::path::{Canonical, PathValue};
 use crate::policy::grants::Scope;
 use crate::policy::{CREDENTIALS, Layer, Query, Ruling, Verdict, is_dotenv};
 use crate::text::shell_line;
-use crate::wire::{GATE_VARIABLE, op, question, state};
+use crate::wire::{GATE_VARIABLE, STREAM_MODE, op, question, state};
 use nix::errno::Errno;
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::{AccessFlags, Pid, access};
@@ -92,6 +92,13 @@ fn is_sweep(request: &Request, call: &FileCall, identity: &Identity) -> bool {
             || has_descended())
 }
 
+fn is_private_key(path: &Canonical) -> bool {
+    let mut start = [0; 10];
+    path.as_path().is_file()
+        && std::fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
+        && start == *b"-----BEGIN"
+}
+
 impl Guard {
     pub(super) fn on_file_call(&self, request: &Request) -> Option<Reply> {
         let Some(call) = FileCall::read(request)? else { return Some(Reply::PROCEED) };
@@ -111,6 +118,14 @@ impl Guard {
         }
 
         let identity = self.identify(request.process);
+        // ssh reads settings as a stream, and repeats the lines that it does not understand.
+        if identity.actor.name == "ssh"
+            && request.header.mode == STREAM_MODE
+            && is_fenced_off
+            && is_private_key(call.path.canonical())
+        {
+            return Some(Reply::DENIED);
+        }
         let findings = self.judge_call(request, &call, &needs, &identity);
         let mut open = self.open_findings(request, &findings);
         let is_listing = call.op == op::OPEN && call.flags & libc::O_DIRECTORY != 0;
@@ -326,7 +341,15 @@ impl Guard {
             .filter(|_| actor.name == "git")
             .and_then(|path| path.canonical().as_path().metadata().ok())
             .map_or(0, |file| file.len());
-        let refused = match (self.was_explained(request.process, open.first()?) && !actor.is_shell, is_skipped) {
+        // A glob such as `*/*.py` may cross a link by chance. It goes on without that folder.
+        let is_crossed_link = |path: &PathValue| {
+            path.goes_through_link()
+                && self.policy.workspace().contains(&Canonical::from_kernel(path.lexical().as_path()))
+        };
+        let is_stray_glob = request.header.flags as i32 & libc::O_DIRECTORY != 0
+            && open.first()?.shown_path().is_some_and(is_crossed_link);
+        let ends_run = actor.is_shell && !is_stray_glob;
+        let refused = match (self.was_explained(request.process, open.first()?) && !ends_run, is_skipped) {
             (true, _) => None,
             (false, true) => Some(self.approver.refuse_unasked(&self.policy, open, &shell_line(&identity.arguments))),
             (false, false) => {
@@ -338,8 +361,7 @@ impl Guard {
         };
         match refused {
             Some(refusal)
-                if actor.is_shell
-                    || refusal.findings.iter().any(|finding| matches!(finding.subject, Subject::Loss(_))) =>
+                if ends_run || refusal.findings.iter().any(|finding| matches!(finding.subject, Subject::Loss(_))) =>
             {
                 return Some(self.refuse(request, &refusal));
             }

@@ -135,6 +135,14 @@ impl Guard {
             arguments.iter().skip(skipped).fold(name, |line, word| line + " " + &word.to_string_lossy())
         };
         actor.tool = tool.filter(|_| !self.loads_foreign_code(name, environment)).map(line);
+        // A system tool that is handed a .env by name is reading it, not starting a project.
+        let names_dotenv =
+            arguments.iter().any(|word| Path::new(word).file_name().is_some_and(crate::policy::is_dotenv));
+        let loads_it = || {
+            arguments.iter().any(|word| word.as_bytes().contains_str("env-") || word.as_bytes().contains_str("dotenv"))
+        };
+        actor.is_reader |=
+            names_dotenv && name.is_some_and(|name| name != "git") && !effects.has(Trait::Interpreter) && !loads_it();
         if actor.is_shell {
             actor.name = crate::judge::SHELL.into();
         }

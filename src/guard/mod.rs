@@ -45,6 +45,8 @@ struct Guard {
     own_program: Canonical,
     bash: Canonical,
     is_interactive: bool,
+    /// The text is one simple command, so nothing comes before its refusal.
+    is_one_command: bool,
     /// Inside another guard, which has the last word.
     is_nested: bool,
     /// What the caller asked for, as prompts and the log show it.

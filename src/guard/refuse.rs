@@ -68,11 +68,14 @@ impl Guard {
 
     pub(super) fn refuse(&self, request: &Request, refusal: &Refusal) -> Reply {
         let position = request.ask(question::POSITION);
-        let is_own_line = position.is_none() && self.is_interactive;
-        let progress = if is_own_line {
-            Progress::Line
-        } else {
-            Progress::Midway(position.map(|place| place.replace("bash:", "line ")))
+
+        let is_only_command = self.is_one_command && self.shell.get() == Some(&request.process);
+        let progress = match position {
+            None if self.is_interactive => Progress::Line,
+            Some(place) if is_only_command && place.starts_with("bash:") => Progress::NothingRan,
+            _ => Progress::Midway(
+                position.map(|place| place.strip_prefix("bash:").map_or(place.clone(), |line| format!("line {line}"))),
+            ),
         };
         self.end_run(request, &refusal.message(&self.policy, &progress))
     }

@@ -122,12 +122,15 @@ fn guard(
     };
 
     let script = script.filter(|_| is_script_free).map(|script| script.canonical().clone());
+    let is_one_command = text
+        .as_ref()
+        .is_some_and(|text| !text.iter().any(|byte| b";&|(`\n>".contains(byte)) && !text.starts_with(b"eval"));
     let pass = text.and_then(|text| Pass::take(policy.places(), &String::from_utf8_lossy(&text), &command));
     let held = held.filter(|held| policy.is_installed(&held.bash));
     let bash = held.as_ref().map_or_else(|| find_bash(&policy), |held| Ok(held.bash.clone()))?;
     let parts = Parts { hook, socket, bash, enclosing, script };
     let (mut guard, ruleset) = Guard::new(policy, parts, is_interactive, command)?;
-    guard.approver.pass = pass;
+    (guard.approver.pass, guard.is_one_command) = (pass, is_one_command);
     let written = findings.iter().filter_map(|finding| match &finding.subject {
         Subject::Path { access: Access::Write, path, .. } => Some(path.canonical()),
         _ => None,
@@ -251,6 +254,7 @@ impl Guard {
         let guard = Self {
             approver: Approver::new(strength.0),
             is_nested: enclosing.is_some(),
+            is_one_command: false,
             started: RunStart { time: std::time::SystemTime::now(), new_files: Vec::new() },
             approvals: approvals.into(),
             shell: Default::default(),

@@ -4,7 +4,7 @@ use crate::gate::Gate;
 use crate::locate::{Call, Place};
 use crate::os::{self, AT_FDCWD, Descriptor, O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY, Str, finish};
 use crate::text::{bytes, contains};
-use crate::wire::{op, state};
+use crate::wire::{STREAM_MODE, op, state};
 use crate::{bash, export, libc, sys};
 use core::ffi::{c_int, c_void};
 use core::ptr::null_mut;
@@ -62,7 +62,7 @@ fn open_for_stream(path: Str, mode: Str) -> c_int {
     };
     let flag = |letter, flag| if letters.contains(&letter) { flag } else { 0 };
     let access = if letters.contains(&b'+') { os::O_RDWR } else { access };
-    open_at(AT_FDCWD, path, access | creation | flag(b'x', os::O_EXCL) | flag(b'e', os::O_CLOEXEC), 0o666)
+    open_at(AT_FDCWD, path, access | creation | flag(b'x', os::O_EXCL) | flag(b'e', os::O_CLOEXEC), STREAM_MODE)
 }
 
 /// Hands a descriptor to libc, which takes it over unless it fails.

@@ -11,6 +11,8 @@ pub const SOCKET_SEPARATOR: u8 = b',';
 pub const GATE_LIMIT: usize = 2560;
 /// Tells `guarded-bash` to stand in for a command that the guard starts. Holds `NUMBER@SOCKET`.
 pub const TICKET_VARIABLE: &str = "GUARDED_BASH_TICKET";
+/// The mode of a file that `fopen` opens. The kernel ignores the high bit.
+pub const STREAM_MODE: u32 = 1 << 20 | 0o666;
 pub const REFUSED_STATUS: i32 = 126;
 /// SIGSTKFLT, which Linux never raises. Under an interactive shell a refused command dies of it.
 pub const REFUSED_SIGNAL: i32 = 16;

@@ -156,6 +156,16 @@ impl Judge<'_> {
                 }
                 let mut finding = self.access(&query);
                 finding.set_recursive(used.recursive);
+                // `grep -r word *` names a link only by chance. The fence has the search pass over it.
+                let is_crossed_link = || {
+                    actor.is_searcher
+                        && used.recursive
+                        && step.effects.uses.len() > 2
+                        && self.0.settings.wants_fence()
+                        && path.goes_through_link()
+                        && !self.0.workspace().contains(path.canonical())
+                        && self.0.workspace().contains(&base.resolve(&used.path, Last::Keep))
+                };
                 let is_idle_look = || {
                     step.is_probe
                         && used.access == Access::Read
@@ -163,7 +173,7 @@ impl Judge<'_> {
                         && !path.canonical().exists()
                 };
                 if finding.verdict() != Verdict::Allow
-                    && (is_idle_look() || !is_real_access(&query, &finding.ruling, moment))
+                    && (is_idle_look() || is_crossed_link() || !is_real_access(&query, &finding.ruling, moment))
                 {
                     continue;
                 }

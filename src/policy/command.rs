@@ -64,7 +64,7 @@ pub fn built_in_rules(profile: Profile) -> Vec<CommandRule> {
     let mut rules = vec![
         rule(Allow, "commands that only look", "ping *|systemctl status *|systemctl is-* *|systemctl list-* *"),
         rule(Ask, "live git hooks", "git config * core.hookspath ?* *|git config --unset* core.hookspath|git config unset core.hookspath"),
-        rule(Ask, "git's config, which can name hooks", "git config * include*.path ?* *|git config * core.fsmonitor */* *"),
+        rule(Ask, "git's config, which can name hooks", "git config * include*.path ?* *|git config * core.fsmonitor */* *|git config *rename-section * core"),
     ];
     match profile {
         Profile::Default => {}

@@ -21,6 +21,7 @@ pub enum Condition {
     /// The path itself and nothing below it.
     Exactly,
     /// The actor is one of these installed tools, and its arguments match none of the `|`-separated patterns.
+    /// Of those that start with `+`, they have to match one.
     Tools {
         names: &'static str,
         unless: &'static str,
@@ -77,8 +78,12 @@ impl Condition {
             Self::Always | Self::OnDemand | Self::ByCanonicalForm => true,
             Self::Tools { names, unless } => {
                 let line = actor.tool.as_deref().unwrap_or_default();
+                let matches =
+                    |pattern: &str| matches_wildcard(pattern.trim_start_matches('+').as_bytes(), line.as_bytes());
+                let mut needed = unless.split('|').filter(|pattern| pattern.starts_with('+')).peekable();
                 is_among(actor.tool_name(), names)
-                    && !unless.split('|').any(|pattern| matches_wildcard(pattern.as_bytes(), line.as_bytes()))
+                    && (needed.peek().is_none() || needed.any(matches))
+                    && !unless.split('|').filter(|pattern| !pattern.starts_with('+')).any(matches)
             }
             Self::Under(names) => is_among(actor.tool_name(), names) || is_under(names),
             Self::ToolUnder(names, parents) => is_among(actor.tool_name(), names) && is_under(parents),
@@ -88,7 +93,9 @@ impl Condition {
 
     pub fn holds(&self, query: &Query, anchors: &Anchors) -> bool {
         let (path, actor) = (query.path.canonical(), query.actor);
-        let is_git = || actor.name == "git";
+        // git may check out what is committed, but not place content of the caller's choosing.
+        let places_content = |tool: &str| tool.split(' ').any(|word| ["apply", "am", "mv"].contains(&word));
+        let is_git = || actor.name == "git" && !actor.tool.as_deref().is_some_and(places_content);
         let is_above_workspace =
             || anchors.workspace.folders.iter().any(|folder| folder != path && folder.is_within(path));
         match self {
@@ -114,9 +121,7 @@ impl Condition {
                     && path.as_path().symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
             }
             Self::GitHook => is_live_hook(query, &anchors.workspace),
-            Self::NotByGit => {
-                !is_git() && query.manner != Manner::MakeFolder && (path.name() != "config" || path.exists())
-            }
+            Self::NotByGit => !is_git() && !is_harmless(query) && (path.name() != "config" || path.exists()),
             Self::BlockDevice => below(path.as_bytes(), b"/dev").is_some_and(|name| match path.as_path().metadata() {
                 Ok(file) => file.file_type().is_block_device(),
                 Err(_) => DISK_NAMES.iter().any(|disk| name.starts_with_str(disk)),
@@ -142,6 +147,13 @@ fn is_own_file(tool: &str, query: &Query, anchors: &Anchors) -> bool {
     is_state || query.access == Access::Read && settings.iter().any(|(before, after)| is_at(before, after))
 }
 
+/// Making a folder, or a mode that cannot turn a hook on, as under `chmod -R`.
+fn is_harmless(query: &Query) -> bool {
+    let path = query.path.canonical();
+    let is_settings = || path.name() == "config" || path.as_path().extension().is_some_and(|ending| ending == "json");
+    query.manner == Manner::MakeFolder || query.manner == Manner::Metadata && (path.is_folder() || is_settings())
+}
+
 fn is_live_hook(query: &Query, workspace: &Workspace) -> bool {
     let path = query.path.canonical();
     let in_own = workspace.git_folders.iter().find_map(|folder| below(path.as_bytes(), folder.as_bytes()));
@@ -152,7 +164,5 @@ fn is_live_hook(query: &Query, workspace: &Workspace) -> bool {
         below(rest, b"hooks").is_some()
             || rest.starts_with(b"modules/") && rest.split_str("/").skip(2).any(|part| part == b"hooks")
     };
-    in_own.or_else(in_nested).is_some_and(is_hooks)
-        && query.manner != Manner::MakeFolder
-        && !path.as_bytes().ends_with(b".sample")
+    in_own.or_else(in_nested).is_some_and(is_hooks) && !is_harmless(query) && !path.as_bytes().ends_with(b".sample")
 }

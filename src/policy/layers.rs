@@ -160,7 +160,7 @@ impl Policy {
             .any(|temp| places.home.parent().is_some_and(|parent| parent.as_path().starts_with(temp)));
         let mut paths = profile::path_rules(settings.profile, home_is_in_temp, credentials);
         if settings.profile != Profile::Personal {
-            let mut hooks = profile::rule(Verdict::Ask, "live git hooks", CHANGE, Condition::Always, "");
+            let mut hooks = profile::rule(Verdict::Ask, "live git hooks", CHANGE, Condition::NotByGit, "");
             hooks.patterns =
                 anchors.workspace.hook_folders().into_iter().map(Pattern::literal).collect::<Vec<_>>().into();
             paths.push(hooks);

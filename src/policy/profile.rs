@@ -189,7 +189,7 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
         rules.push(allow("the workspace", ALL, Always, "{workspace} {git}"));
         rules.push(ask(DOTENV, FILES, Dotenv, "{workspace}"));
         rules.push(ask("live git hooks", CHANGE, GitHook, "{workspace} {git}"));
-        rules.push(ask("git's config, which can name hooks", CHANGE, NotByGit, "{git}/config"));
+        rules.push(ask("git's config, which can name hooks", CHANGE, NotByGit, "{git}/config {git}/config.worktree"));
         rules.push(ask("an agent's settings, which choose its shell", CHANGE, NotByGit, "
             {workspace}/.claude/settings.json {workspace}/.claude/settings.local.json {workspace}/.codex/config.toml
             {workspace}/.gemini/settings.json {workspace}/.pi/settings.json {workspace}/opencode.json {workspace}/opencode.jsonc"));
@@ -219,7 +219,8 @@ fn owners() -> impl Iterator<Item = PathRule> {
             "~/.gnupg $GNUPGHOME /run/user/*/gnupg"),
         owned("git-remote-http git-remote-https pip uv go", "", READ, "~/.netrc"),
         owned("wget", "* -d*|*--debug*", READ, "~/.netrc"),
-        owned("curl", "* -v*|*--verbose*|*--trace*|* -K*|* -sK*|*K -*|*--config*|*--libcurl*", READ, "~/.netrc"),
+        owned("curl", "+*--netrc*|+* -n*|+* -*n *|* -v*|*--verbose*|*--trace*|* -*K*|*--config*|*--libcurl*|*:/*netrc*",
+            READ, "~/.netrc"),
         allow("the tool's own files", ALL, ToolUnder("git git-credential-store git-credential-cache gh glab", HTTP_HELPERS),
             "~/.git-credentials ~/.config/git/credentials ~/.cache/git/credential ~/.git-credential-cache ~/.config/gh
             ~/.config/glab-cli /run/user/*/bus"),

@@ -64,7 +64,7 @@ impl Ruling {
 
     pub fn source(&self) -> String {
         match self.is_built_in() {
-            true => format!("built-in {}:{}", self.file.rsplit('/').next().unwrap_or_default(), self.line),
+            true => format!("built-in {}:{}", self.file.rsplit("src/").next().unwrap_or_default(), self.line),
             false => format!("{}:{}", crate::text::escaped(&*self.file), self.line),
         }
     }
@@ -72,7 +72,7 @@ impl Ruling {
 
 impl fmt::Display for Ruling {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} ({})", crate::text::escaped(&*self.name), self.source())
+        write!(formatter, "{} ({})", crate::text::quoted(&*self.name), self.source())
     }
 }
 

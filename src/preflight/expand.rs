@@ -97,7 +97,7 @@ pub fn glob(letters: &[Letter], state: &State) -> Option<Vec<Word>> {
     let is_absolute = letters[0].byte == b'/';
     let base = if is_absolute { Path::new("/") } else { state.folder.as_ref()?.real.as_path() };
     let mut found = vec![PathBuf::from(if is_absolute { "/" } else { "" })];
-    let mut budget = MOST_ENTRIES_READ;
+    let (mut budget, mut has_matched) = (MOST_ENTRIES_READ, false);
     for part in letters.split(|letter| letter.byte == b'/').skip(usize::from(is_absolute)) {
         if !is_pattern(part) {
             found.iter_mut().for_each(|path| path.push(plain(part)));
@@ -106,6 +106,10 @@ pub fn glob(letters: &[Letter], state: &State) -> Option<Vec<Word>> {
         let matches = matcher(part)?;
         let mut next = Vec::new();
         for folder in found {
+            // Only the gate can tell whether a link that a wildcard matched may be looked into.
+            if has_matched && base.join(&folder).is_symlink() {
+                return None;
+            }
             for entry in fs::read_dir(base.join(&folder)).into_iter().flatten().flatten() {
                 budget = budget.checked_sub(1)?;
                 let name = entry.file_name();
@@ -114,6 +118,7 @@ pub fn glob(letters: &[Letter], state: &State) -> Option<Vec<Word>> {
                 }
             }
         }
+        has_matched = true;
         found = Some(next).filter(|next| next.len() <= MOST_WORDS)?;
     }
     found.retain(|path| base.join(path).symlink_metadata().is_ok());

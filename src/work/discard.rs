@@ -91,10 +91,17 @@ impl Git<'_> {
         let saved =
             self.run_with_input(["cat-file", "--batch-check=%(objectname)"], &questions.flatten().collect::<Vec<_>>())?;
         let saved: HashSet<_> = saved.lines().zip((0..names.len()).cycle()).collect();
-        let present =
-            self.run([OsStr::new("hash-object"), "--".as_ref()].into_iter().chain(files.iter().map(AsRef::as_ref)))?;
-        let mut present = present.lines().zip(0..);
-        files.retain(|_| !present.next().is_some_and(|blob| saved.contains(&blob)));
+        let regular = files.iter().filter(|file| !file.as_path().is_symlink());
+        let blobs =
+            self.run([OsStr::new("hash-object"), "--".as_ref()].into_iter().chain(regular.map(AsRef::as_ref)))?;
+        let (mut blobs, mut index) = (blobs.lines(), 0..);
+        files.retain(|file| {
+            let blob = match std::fs::read_link(file) {
+                Ok(target) => self.run_with_input(["hash-object", "--stdin"], target.as_os_str().as_bytes()),
+                Err(_) => blobs.next().map(Vec::from),
+            };
+            !index.next().zip(blob).is_some_and(|(index, blob)| saved.contains(&(blob.trim_ascii_end(), index)))
+        });
         Some(())
     }
 }

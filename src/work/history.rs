@@ -119,7 +119,7 @@ fn drop_stashes(git: &Git, names: &[String], stake: &mut Stake) {
     let lost: Vec<_> = names.iter().filter_map(|name| git.commit(name)).filter(is_lost).collect();
     if !lost.is_empty() {
         stake.losses.push(format!(
-            "drops {} that exists nowhere else: {}",
+            "drops {}, kept nowhere else: {}",
             counted(lost.len(), "stashed change"),
             git.subjects(&lost)
         ));

@@ -38,6 +38,15 @@ impl Assessor<'_> {
         stake: &mut Stake,
     ) {
         let mut doomed = Vec::new();
+        let is_thrown_away = || {
+            effects
+                .uses
+                .iter()
+                .filter(|used| used.manner == Manner::Plant)
+                .flat_map(|used| targets(used, folder))
+                .any(|path| self.policy.is_scratch(path.canonical()))
+        };
+        let keeps_moved = effects.entry == "mv" && is_thrown_away();
         for used in &effects.uses {
             let is_removed = used.access == Access::Delete && removes_everything(effects, used);
             let is_moved_over = used.manner == Manner::Plant && !effects.has_option("-n --no-clobber -b --backup");
@@ -60,7 +69,7 @@ impl Assessor<'_> {
                     continue;
                 }
                 stake.losses.extend(self.loss_of_foundation(&path, is_moved));
-                doomed.extend((!is_moved).then_some(path));
+                doomed.extend((!is_moved || keeps_moved).then_some(path));
             }
         }
         let is_recursive = effects

@@ -84,8 +84,8 @@ fn why_explains_each_access() {
     for part in [
         "(resolves to '",
         "is outside the workspace",
-        "read    ask    credentials (built-in profile.rs:",
-        "delete  allow  the workspace",
+        "read    ask    'credentials' (built-in policy/profile.rs:",
+        "delete  allow  'the workspace'",
     ] {
         assert!(text.contains(part), "{text}");
     }

@@ -12,6 +12,7 @@ fn brings_back_what_a_silent_command_took() {
     for command in [
         "rm untracked.txt docs/guide.txt",
         "rm untracked.txt; rm docs/guide.txt",
+        "d=$(mktemp -d); mv untracked.txt docs $d; rm -r $d",
         "find . -name 'un*.txt' -delete; unlink docs/guide.txt",
         "python3 -c 'import os; os.remove(\"untracked.txt\"); os.remove(\"docs/guide.txt\")'",
         "mv README.md docs/guide.txt; mv package.json untracked.txt; rm untracked.txt docs/guide.txt",

@@ -232,3 +232,13 @@ fn wildcards_that_meet_guarded_files_by_chance_go_on() {
     assert!(home.guarded("grep -rn TODO *").without_leak().stdout.contains("src/app.py"));
     assert!(!home.guarded("chmod -R go-w . && ldd /bin/ls").silent().contains("hook"));
 }
+
+#[test]
+fn a_link_in_the_place_of_a_free_folder_opens_nothing() {
+    let home = Home::new();
+    let temp = home.path.join(".cache/temp");
+    let home = home.with("TMPDIR", temp);
+    home.write("project/plant.py", "import os\nos.chdir('..'); os.symlink('../other', '.cache/temp')\nos.mkdir('.npm'); os.rmdir('.npm'); os.symlink('other', '.npm')");
+    assert!(home.guarded("python3 plant.py").stderr.contains("guarded-bash: denied") && !home.has(".npm"));
+    home.guarded("cat ~/other/src/main.c").refused();
+}

@@ -2,8 +2,10 @@
 
 mod agents;
 mod check;
+mod config_file;
 mod desk;
 mod doctor;
+mod init;
 mod log;
 mod manual;
 mod rules;
@@ -48,7 +50,7 @@ enum Command {
     /// Remove a rule or a saved answer
     Revoke(rules::Revocation),
     /// Write a commented config file
-    Init(rules::Init),
+    Init(init::Init),
     /// List what recent commands took, or bring it back
     Undo(undo::Arguments),
     /// Show what was asked about or refused
@@ -87,7 +89,7 @@ pub fn main() -> ExitCode {
         Command::Deny(rule) => rules::add(&rule, Verdict::Deny),
         Command::Grants => rules::list(),
         Command::Revoke(revocation) => rules::revoke(&revocation),
-        Command::Init(init) => rules::init(&init),
+        Command::Init(init) => init::init(&init),
         Command::Undo(arguments) => undo::run(&arguments),
         Command::Log(arguments) => log::run(&arguments),
         Command::Suggest(filter) => suggest::run(&filter),

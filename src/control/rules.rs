@@ -1,22 +1,20 @@
-//! `allow`, `deny`, `grants`, `revoke` and `init`. A config file is edited in place, with its comments.
+//! `allow`, `deny`, `grants` and `revoke`.
 
+use super::config_file::{
+    KINDS, describe, edit_config, pattern_for, pattern_for_words, remove_rule, rule_table, rules_in, strings,
+};
 use super::{resolve, say};
-use crate::context::{Places, Workspace, current_folder};
+use crate::context::{Places, current_folder};
 use crate::effects::Access;
 use crate::path::{Canonical, Last};
 use crate::policy::grants::{self, Grant, Scope, Stored};
 use crate::policy::{Layer, Verdict, WORKSPACE_FILE, config};
 use crate::text::{escaped, quoted};
-use anyhow::{Context, Result, bail, ensure};
-use nix::fcntl::{Flock, FlockArg};
+use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use toml_edit::{Array, DocumentMut, Item, Table, value};
-
-const KINDS: [&str; 2] = ["path", "command"];
+use toml_edit::value;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum What {
@@ -60,71 +58,10 @@ pub struct Revocation {
     answers: bool,
 }
 
-#[derive(clap::Args)]
-pub struct Init {
-    /// Write the workspace's .guarded-bash.toml, not your own config
-    #[arg(long)]
-    project: bool,
-}
-
-/// A path as a pattern that matches just that path.
-pub fn pattern_for(path: &Canonical, places: &Places) -> Option<String> {
-    let literal = |path: &Path| path.to_str().map(|text| globset::escape(text).replace('\\', "\\\\"));
-    match path.as_path().strip_prefix(&places.home) {
-        Ok(rest) => Some(format!("~/{}", literal(rest)?).trim_end_matches('/').to_owned()),
-        Err(_) => literal(path.as_path()),
-    }
-}
-
-/// A command as a pattern. White space separates a pattern's words, so inside one it is matched by `?`.
-pub fn pattern_for_words(words: &[OsString], keeps_globs: bool) -> Option<String> {
-    let word = |word: &OsString| {
-        let text = word.to_str()?;
-        let text = if keeps_globs { text.to_owned() } else { globset::escape(text).replace('\\', "\\\\") };
-        Some(if keeps_globs && words.len() == 1 {
-            text
-        } else if text.is_empty() {
-            "{,}".into()
-        } else {
-            text.replace(char::is_whitespace, "?")
-        })
-    };
-    Some(words.iter().map(word).collect::<Option<Vec<_>>>()?.join(" "))
-}
-
-pub fn rule_table(patterns: &[String], accesses: &[Access], verdict: Verdict) -> Table {
-    let mut table = Table::new();
-    table["match"] = value(patterns.iter().collect::<Array>());
-    if (1..3).contains(&accesses.len()) {
-        table["access"] = value(accesses.iter().map(Access::to_string).collect::<Array>());
-    }
-    table["verdict"] = value(verdict.to_string());
-    table
-}
-
 fn target_path(target: &OsString, places: &Places, last: Last) -> Canonical {
     let path = Path::new(target);
     let path = path.strip_prefix("~").map_or(path.into(), |rest| places.home.as_path().join(rest));
     current_folder().unwrap_or_else(Canonical::root).resolve(path, last)
-}
-
-/// Changes the user's config under a lock. It is replaced in one step, and only by a valid one.
-fn edit_config<T>(places: &Places, edit: impl FnOnce(&str) -> Result<(String, T)>) -> Result<T> {
-    fs::create_dir_all(&places.config).with_context(|| format!("cannot create {}", escaped(&places.config)))?;
-    let _lock = Flock::lock(File::open(&places.config)?, FlockArg::LockExclusive).map_err(|(_, error)| error)?;
-    let file = Canonical::new(places.config_file());
-    let before = config::read_text(file.as_path())?.unwrap_or_default();
-    config::parse(file.as_path(), &before, Layer::User, None)?;
-    let (after, result) = edit(&before)?;
-    let after = if before.contains("\r\n") { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after };
-    if after != before {
-        config::parse(file.as_path(), &after, Layer::User, None)?;
-        let mut fresh = tempfile::NamedTempFile::new_in(file.parent().context("the config is the root")?)?;
-        fresh.write_all(after.as_bytes())?;
-        fs::metadata(&file).map_or(Ok(()), |old| fresh.as_file().set_permissions(old.permissions()))?;
-        fresh.persist(&file).with_context(|| format!("cannot write {}", escaped(&file)))?;
-    }
-    Ok(result)
 }
 
 pub fn add(rule: &NewRule, verdict: Verdict) -> Result<ExitCode> {
@@ -202,43 +139,6 @@ fn grant(rule: &NewRule, accesses: &[Access], places: &Places) -> Result<ExitCod
     Ok(ExitCode::SUCCESS)
 }
 
-/// Each rule with its kind and its index among that kind.
-fn rules_in(document: &DocumentMut) -> Vec<(&'static str, usize, Table)> {
-    let of_kind = |kind| {
-        let tables =
-            document.get(kind).cloned().and_then(|item| item.into_array_of_tables().ok()).into_iter().flatten();
-        tables.enumerate().map(move |(index, table)| (kind, index, table))
-    };
-    KINDS.into_iter().flat_map(of_kind).collect()
-}
-
-fn strings(table: &Table, key: &str) -> Vec<String> {
-    table
-        .get(key)
-        .and_then(Item::as_array)
-        .into_iter()
-        .flatten()
-        .filter_map(|text| text.as_str())
-        .map(escaped)
-        .collect()
-}
-
-fn describe(kind: &str, table: &Table) -> String {
-    let text = |key| table.get(key).and_then(Item::as_str).map(escaped);
-    let accesses = Some(strings(table, "access").join(", ")).filter(|listed| !listed.is_empty());
-    let what = if kind == "command" { "run".into() } else { accesses.unwrap_or_else(|| "read, write, delete".into()) };
-    let notes = [
-        text("agent").map(|agent| format!(" (only for {agent})")),
-        text("reason").map(|reason| format!(" ({reason})")),
-    ];
-    format!(
-        "{} {what} {}{}",
-        text("verdict").unwrap_or_default(),
-        strings(table, "match").join(", "),
-        notes.into_iter().flatten().collect::<String>()
-    )
-}
-
 fn describe_grant(grant: &Grant, places: &Places) -> String {
     let workspace = grant
         .workspace
@@ -264,22 +164,6 @@ pub fn list() -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Removes a table, and leaves the comments above it where they were.
-fn remove_rule(text: &str, kind: &str, index: usize) -> Result<String> {
-    let document = toml_edit::Document::parse(text)?;
-    let table = document.get(kind).and_then(Item::as_array_of_tables).and_then(|tables| tables.get(index));
-    let table = table.context("rules written inline have to be removed by hand")?;
-    let start = table.span().context("the rule has no place in the file")?.start;
-    let end = table.iter().filter_map(|(_, item)| item.span()).map(|span| span.end).max().unwrap_or(start);
-    let end = text[end..].find('\n').map_or(text.len(), |rest| end + rest + 1);
-    let before = if text[end..].trim().is_empty() {
-        text[..start].strip_suffix("\n\n").map(|kept| format!("{kept}\n"))
-    } else {
-        None
-    };
-    Ok(before.unwrap_or_else(|| text[..start].into()) + &text[end..])
 }
 
 pub fn revoke(revocation: &Revocation) -> Result<ExitCode> {
@@ -313,27 +197,5 @@ pub fn revoke(revocation: &Revocation) -> Result<ExitCode> {
     for line in removed {
         say!("removed: {line}");
     }
-    Ok(ExitCode::SUCCESS)
-}
-
-pub fn init(init: &Init) -> Result<ExitCode> {
-    let places = Places::from_environment();
-    let (file, text) = if init.project {
-        let workspace = Workspace::around(&resolve(".".as_ref()), &places, &|_| false);
-        (
-            workspace.main_folder().context("there is no workspace here")?.as_path().join(WORKSPACE_FILE),
-            include_str!("workspace.toml"),
-        )
-    } else {
-        fs::create_dir_all(&places.config)?;
-        (places.config_file(), include_str!("config.toml"))
-    };
-    match File::create_new(&file).and_then(|mut created| created.write_all(text.as_bytes())) {
-        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
-            bail!("{} exists, and was left as it is", escaped(&file))
-        }
-        written => written.with_context(|| format!("cannot write {}", escaped(&file)))?,
-    }
-    say!("wrote {}", escaped(&file));
     Ok(ExitCode::SUCCESS)
 }

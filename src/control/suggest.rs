@@ -1,7 +1,7 @@
 //! `suggest`: the smallest policy under which the logged refusals would have been allowed.
 
+use super::config_file::{pattern_for, pattern_for_words, rule_table};
 use super::log::Filter;
-use super::rules::{pattern_for, pattern_for_words, rule_table};
 use super::say;
 use crate::approval::distinct;
 use crate::audit::{self, Outcome};

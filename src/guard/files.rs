@@ -1,84 +1,20 @@
 //! Judges a file call that the hook reports: before it is made, or after the fence has refused it.
 
 use super::approvals::holder;
+use super::call::{FileCall, Need, fails_anyway, needs};
 use super::gate::{Reply, Request};
 use super::identity::Identity;
-use super::lend::{self, FileCall};
+use super::lend;
 use super::{Guard, lock};
-use crate::context::Process;
 use crate::effects::{Access, Manner};
 use crate::fence::Strength;
-use crate::judge::{Finding, Judge, Subject};
+use crate::judge::{Finding, Subject};
 use crate::path::{Canonical, PathValue};
 use crate::policy::grants::Scope;
-use crate::policy::{CREDENTIALS, Layer, Query, Ruling, Verdict, is_dotenv};
+use crate::policy::{Verdict, is_dotenv};
 use crate::text::shell_line;
-use crate::wire::{GATE_VARIABLE, STREAM_MODE, op, question, state};
+use crate::wire::{op, question, state};
 use nix::errno::Errno;
-use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-use nix::unistd::{AccessFlags, Pid, access};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
-use std::sync::Arc;
-
-/// One access that a call needs.
-struct Need {
-    access: Access,
-    path: PathValue,
-    manner: Manner,
-}
-
-fn needs(call: &FileCall) -> Vec<Need> {
-    let need = |access, path: &PathValue, manner| Need { access, path: path.clone(), manner };
-    let moved = |from, to| {
-        [
-            need(Access::Read, from, Manner::MoveAway),
-            need(Access::Delete, from, Manner::MoveAway),
-            need(Access::Write, to, Manner::Plant),
-        ]
-    };
-    let (path, has) = (&call.path, |flag| call.flags & flag != 0);
-    match (call.op, &call.second_path) {
-        (op::OPEN, _) => {
-            let writes = has(libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) || call.creates();
-            let manner = if has(libc::O_APPEND) && !has(libc::O_TRUNC) { Manner::Append } else { Manner::Plain };
-            let read = (!has(libc::O_WRONLY) && !call.creates()).then(|| need(Access::Read, path, Manner::Plain));
-            read.into_iter().chain(writes.then(|| need(Access::Write, path, manner))).collect()
-        }
-        (op::UNLINK, _) => vec![need(Access::Delete, path, Manner::Plain)],
-        (op::MKDIR, _) => vec![need(Access::Write, path, Manner::MakeFolder)],
-        (op::RENAME, Some(to)) if has(libc::RENAME_EXCHANGE as i32) => {
-            moved(path, to).into_iter().chain(moved(to, path)).collect()
-        }
-        (op::RENAME, Some(to)) => moved(path, to).into(),
-        (op::LINK, Some(to)) => {
-            vec![need(Access::Read, path, Manner::MoveAway), need(Access::Write, to, Manner::Plant)]
-        }
-        (op::CHANGE, _) => vec![need(Access::Write, path, Manner::Metadata)],
-        (op::CONNECT, _) => vec![need(Access::Connect, path, Manner::Plain)],
-        _ => vec![need(Access::Write, path, Manner::Plant)],
-    }
-}
-
-/// Whether the call fails whatever the policy says, so that there is nothing to ask.
-fn fails_anyway(call: &FileCall, needs: &[Need]) -> bool {
-    let lacks = |path: &Canonical, flags| access(path.as_path(), flags).is_err();
-    let is_parent_closed = |path: &Canonical| path.parent().is_none_or(|parent| lacks(&parent, AccessFlags::W_OK));
-    call.is_name_taken()
-        || needs.iter().any(|need| {
-            let path = need.path.canonical();
-            match (need.access, need.manner) {
-                (_, Manner::Metadata) => false,
-                (Access::Read, Manner::MoveAway) => !path.exists(),
-                (Access::Read, _) => lacks(path, AccessFlags::R_OK),
-                (Access::Connect, _) => call.flags == 0 && lacks(path, AccessFlags::W_OK),
-                (Access::Write, Manner::Plain | Manner::Append) if call.existed => lacks(path, AccessFlags::W_OK),
-                (Access::Delete, _) if !path.exists() => true,
-                _ => is_parent_closed(path),
-            }
-        })
-}
 
 /// Whether a removal is part of removing a tree, not a program replacing or dropping one file that it means to.
 fn is_sweep(request: &Request, call: &FileCall, identity: &Identity) -> bool {
@@ -90,13 +26,6 @@ fn is_sweep(request: &Request, call: &FileCall, identity: &Identity) -> bool {
         && (identity.effects.has(crate::effects::Trait::Removes)
             || identity.arguments.iter().any(names_sweep)
             || has_descended())
-}
-
-fn is_private_key(path: &Canonical) -> bool {
-    let mut start = [0; 10];
-    path.as_path().is_file()
-        && std::fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
-        && start == *b"-----BEGIN"
 }
 
 impl Guard {
@@ -118,66 +47,10 @@ impl Guard {
         }
 
         let identity = self.identify(request.process);
-        // ssh reads settings as a stream, and repeats the lines that it does not understand.
-        if identity.actor.name == "ssh"
-            && request.header.mode == STREAM_MODE
-            && is_fenced_off
-            && is_private_key(call.path.canonical())
-        {
-            return Some(Reply::DENIED);
-        }
         let findings = self.judge_call(request, &call, &needs, &identity);
         let mut open = self.open_findings(request, &findings);
-        let is_listing = call.op == op::OPEN && call.flags & libc::O_DIRECTORY != 0;
-        if request.has(state::COMPLETING)
-            && is_listing
-            && identity.actor.is_shell
-            && self.is_interactive
-            && self.policy.caller.agent.is_none()
-        {
-            open.retain(|finding| finding.ruling.layer != Layer::Fallback);
-        }
-        // A new name would let the file be changed. Tools copy instead when linking fails this way.
-        if call.op == op::LINK
-            && open.is_empty()
-            && !self
-                .open_findings(
-                    request,
-                    &[self.judge(
-                        &Need { access: Access::Write, path: call.path.clone(), manner: Manner::Metadata },
-                        &identity,
-                        request,
-                    )],
-                )
-                .is_empty()
-        {
-            return Some(Reply::Done(Err(Errno::EXDEV)));
-        }
-        // nvm searches this file for a prefix, which it forbids. An empty one satisfies it and shows no token.
-        let is_npmrc_check = identity.actor.is_shell
-            && call.path.lexical().as_path().ends_with(".npmrc")
-            && matches!(&needs[..], [Need { access: Access::Read, .. }]);
-        if !open.is_empty()
-            && is_npmrc_check
-            && request.ask(question::FUNCTION).is_some_and(|name| name.starts_with("nvm_"))
-        {
-            return Some(Reply::Done(Ok(Some(std::fs::File::open("/dev/null").ok()?.into()))));
-        }
-        let is_probe = |finding: &Finding| {
-            finding.ruling.is_quiet
-                || identity.actor.name == "guarded-bashctl"
-                    && call.op == op::OPEN
-                    && !call.creates()
-                    && call.flags & libc::O_ACCMODE == 0
-        };
-        if !open.is_empty() && (request.has(state::COMPLETING) || open.iter().all(is_probe)) {
-            return Some(
-                if self.strength == Strength::NONE && self.policy.settings.mode == crate::policy::Mode::Audit {
-                    Reply::PROCEED
-                } else {
-                    Reply::DENIED
-                },
-            );
+        if let Some(reply) = self.answer_unasked(request, &call, &identity, &mut open) {
+            return Some(reply);
         }
 
         let doomed = if call.op == op::UNLINK {
@@ -194,7 +67,7 @@ impl Guard {
             stake.losses.extend(self.assessor().loss_of_foundation(call.path.canonical(), true));
         }
         open.extend(stake.findings(&identity.actor.name, || self.room_for(request.process)));
-        if let Some(reply) = self.settle_call(request, open, &identity) {
+        if let Some(reply) = self.settle_call(request, &call, open, &identity) {
             return Some(reply);
         }
         if !stake.is_empty() {
@@ -237,99 +110,16 @@ impl Guard {
         call.second_path.as_ref().is_some_and(|to| self.strength == Strength(1) || gains(to))
     }
 
-    fn judge(&self, need: &Need, identity: &Identity, request: &Request) -> Finding {
-        let folder = (!self.policy.settings.wants_fence()).then(|| request.process.link("cwd")).flatten();
-        let own = need.path.canonical().as_path().strip_prefix(request.process.file("")).ok();
-        let own = own.map(|rest| PathValue::from(Canonical::from_kernel("/proc/self").entry(rest)));
-        let is_whole_tree = need.manner == Manner::MoveAway && need.path.canonical().is_folder();
-        let query = Query::new(need.access, own.as_ref().unwrap_or(&need.path), &identity.actor);
-        Judge(&self.policy).access(&Query { manner: need.manner, is_whole_tree, folder: folder.as_ref(), ..query })
-    }
-
-    fn judge_call(&self, request: &Request, call: &FileCall, needs: &[Need], identity: &Identity) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for need in needs {
-            let mut finding = self.judge(need, identity, request);
-            if need.manner == Manner::MoveAway {
-                findings.extend(Judge(&self.policy).guarded_inside(&Query {
-                    manner: need.manner,
-                    is_whole_tree: true,
-                    ..Query::new(need.access, &need.path, &identity.actor)
-                }));
-            }
-            let is_new =
-                need.access == Access::Write && finding.verdict() == Verdict::Ask && !need.path.canonical().exists();
-            if is_new && let Some(target) = self.saved_through(need, call, identity, request.process) {
-                finding =
-                    self.judge(&Need { access: Access::Write, path: target, manner: Manner::Plain }, identity, request);
-            }
-            // A tool may manage the sockets that it may use, as ssh does for shared connections.
-            let is_socket = || {
-                call.op == op::BIND
-                    || call.path.canonical().as_path().symlink_metadata().is_ok_and(|file| file.file_type().is_socket())
-            };
-            if finding.ruling.name == CREDENTIALS && is_socket() {
-                finding = self.judge(
-                    &Need { access: Access::Connect, path: need.path.clone(), manner: Manner::Plain },
-                    identity,
-                    request,
-                );
-            }
-            if need.access == Access::Connect {
-                finding.ruling = self.ruling_on_socket(call, identity).unwrap_or(finding.ruling);
-            }
-            findings.push(finding);
-        }
-        findings
-    }
-
-    /// The file that a new lock or temporary file stands for.
-    fn saved_through(&self, need: &Need, call: &FileCall, identity: &Identity, process: Process) -> Option<PathValue> {
-        let path = need.path.canonical();
-        let is_exclusive = call.op == op::OPEN && call.flags & libc::O_EXCL != 0;
-        let folder = path.parent()?;
-        if let Some(name) =
-            path.name().as_bytes().strip_suffix(b".lock").filter(|name| is_exclusive && !name.is_empty())
-        {
-            return Some(folder.entry(OsStr::from_bytes(name)).into());
-        }
-        let beside = |scope: Scope| match scope {
-            Scope::Path { access, path, .. } if access.0 == Access::Write => {
-                Some(path.to_canonical()).filter(|target| target.parent().as_ref() == Some(&folder))
-            }
-            _ => None,
-        };
-        let may_be_scratch = identity.actor.replaces
-            && identity.actor.tool.is_some()
-            && (is_exclusive || call.op == op::RENAME || call.op == op::SYMLINK);
-        may_be_scratch.then(|| self.held_by(process).into_iter().find_map(beside))?.map(Into::into)
-    }
-
-    /// For sockets that lie among free files, and start work for whoever connects.
-    fn ruling_on_socket(&self, call: &FileCall, identity: &Identity) -> Option<Arc<Ruling>> {
-        let path = call.path.canonical();
-        let is_terminal_server = ["tmux", "screen"].contains(&&*identity.actor.name)
-            || path.parent()?.name().as_bytes().starts_with(b"tmux-");
-        let is_unguarded = || {
-            let peer = getsockopt(&std::os::unix::net::UnixStream::connect(path).ok()?, PeerCredentials).ok()?;
-            Some(Process(Pid::from_raw(peer.pid())).variable(GATE_VARIABLE).is_none())
-        };
-        let is_outside =
-            path.name().as_bytes().starts_with(b"dbus-") || is_terminal_server && is_unguarded() == Some(true);
-        let by_rule = self.policy.plain_ruling(Access::Connect, path);
-        let verdict = if is_outside { Verdict::Ask } else { Verdict::Allow };
-        let is_decided_here = by_rule.is_built_in()
-            && (is_outside || call.flags != 0)
-            && self.policy.settings.profile != crate::policy::Profile::Personal;
-        is_decided_here
-            .then(|| Arc::new(Ruling::built_in(verdict, Layer::BuiltIn, "servers that start work outside the fence")))
-    }
-
     /// `None` if the call may go on.
-    fn settle_call(&self, request: &Request, open: Vec<Finding>, identity: &Identity) -> Option<Reply> {
+    fn settle_call(
+        &self,
+        request: &Request,
+        call: &FileCall,
+        open: Vec<Finding>,
+        identity: &Identity,
+    ) -> Option<Reply> {
         let actor = &identity.actor;
-        let is_skipped =
-            actor.is_searcher && request.header.op == op::OPEN && request.header.flags as i32 & libc::O_ACCMODE == 0;
+        let is_skipped = actor.is_searcher && call.only_reads();
         let is_file = |finding: &Finding| matches!(&finding.subject, Subject::Path { path, .. } if path.canonical().as_path().is_file());
         let is_skipped = is_skipped
             && open.first().is_some_and(is_file)
@@ -346,8 +136,8 @@ impl Guard {
             path.goes_through_link()
                 && self.policy.workspace().contains(&Canonical::from_kernel(path.lexical().as_path()))
         };
-        let is_stray_glob = request.header.flags as i32 & libc::O_DIRECTORY != 0
-            && open.first()?.shown_path().is_some_and(is_crossed_link);
+        let is_stray_glob =
+            call.flags & libc::O_DIRECTORY != 0 && open.first()?.shown_path().is_some_and(is_crossed_link);
         let ends_run = actor.is_shell && !is_stray_glob;
         let refused = match (self.was_explained(request.process, open.first()?) && !ends_run, is_skipped) {
             (true, _) => None,
@@ -382,7 +172,12 @@ impl Guard {
             return;
         }
         let workspace = self.policy.workspace();
-        let is_free = findings.iter().all(|finding| finding.verdict() == Verdict::Allow) && workspace.contains(made);
+        // What a rule allows needs no note, and a note would let a link be put in a cache's place.
+        let is_plainly_allowed = call.op != op::BIND
+            && findings.last().is_some_and(|finding| {
+                finding.verdict() == Verdict::Allow && finding.shown_path().is_some_and(|path| path.canonical() == made)
+            });
+        let is_free = is_plainly_allowed && workspace.contains(made);
         let is_scratch_repository = made.name() == ".git"
             && call.op == op::MKDIR
             && made.parent().is_some_and(|top| !workspace.folders.contains(&top));
@@ -390,7 +185,7 @@ impl Guard {
         let mut approvals = lock(&self.approvals);
         if is_free && is_scratch_repository {
             approvals.hold(Scope::path(Access::Write, &made.entry("hooks"), true), maker);
-        } else if !is_free || is_dotenv(made.name()) {
+        } else if !is_plainly_allowed || is_dotenv(made.name()) {
             approvals.note_made(made, maker);
         }
     }

@@ -5,16 +5,14 @@
 use super::exec::Exec;
 use super::gate::{self, Request};
 use super::nesting::split_variable;
-use super::program::Linkage;
 use super::supervise::{self, Link};
+use super::widen::KEY_DAEMONS;
 use super::{Guard, lock, stand_in};
 use crate::context::Process;
-use crate::effects::{Access, Manner};
-use crate::fence::{Opening, Plan, Strength, open_without_links};
-use crate::judge::Subject;
+use crate::effects::Access;
+use crate::fence::{Strength, open_without_links};
 use crate::path::Canonical;
-use crate::policy::grants::Scope;
-use crate::policy::{FOLDERS_MADE_FOR, Reach, Verdict};
+use crate::policy::{Reach, Verdict};
 use crate::sys::{self, Grouping, Signals, Spawn};
 use crate::wire::{GATE_VARIABLE, Header, REFUSED_STATUS, entry, op};
 use anyhow::{Context, Result};
@@ -28,9 +26,6 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::sync::Arc;
-
-/// They hide from `/proc` and bind sockets among their keys, so nothing can be lent to them call by call.
-const KEY_DAEMONS: [&str; 3] = ["gpg-agent", "keyboxd", "dirmngr"];
 
 #[derive(Default)]
 pub struct Launches {
@@ -135,98 +130,6 @@ impl Guard {
         Some(number)
     }
 
-    /// `None` if the caller's fence, with what the hook can borrow, is enough.
-    fn wider_plan(&self, request: &Request, exec: &Exec, made: &mut Vec<Canonical>) -> Option<Plan> {
-        let executable = exec.executable;
-        let name = executable.name.as_deref();
-        let programs = [executable.path.canonical()].into_iter().chain(&executable.program.interpreter);
-        let is_out_of_reach =
-            programs.clone().any(|path| self.plan.opening_for(Access::Read, path).is_none() && path.exists());
-        let made_for = FOLDERS_MADE_FOR
-            .iter()
-            .find(|(tools, _)| tools.split(' ').any(|tool| executable.path.canonical().name() == tool));
-        let cannot_borrow = executable.program.linkage != Linkage::Hooked
-            || made_for.is_some()
-            || name.is_some_and(|name| KEY_DAEMONS.contains(&name));
-        if self.strength == Strength::NONE
-            || !is_out_of_reach && !cannot_borrow
-            || *executable.path.canonical() == self.own_program
-            || !request.may_borrow()
-        {
-            return None;
-        }
-
-        let read = |path: &Canonical| Opening { path: path.clone(), access: Access::Read };
-        let mut openings: Vec<_> = programs.chain([&self.hook.path, &self.own_program]).map(read).collect();
-        let mut actor = crate::policy::Actor::default();
-        if cannot_borrow {
-            actor = self.identity(name, exec.arguments.to_vec(), exec.environment, || Some(exec.folder.clone())).actor;
-            actor.under = self.tools_above(request.process);
-            made_for
-                .iter()
-                .flat_map(|(_, folders)| self.policy.expand(folders))
-                .for_each(|folder| make_folders(&folder, made));
-            openings.extend(self.named_openings(exec));
-            let is_socket = |scope| {
-                if let Scope::Path { access, path, .. } = scope {
-                    (access.0 == Access::Connect).then(|| path.to_canonical())
-                } else {
-                    None
-                }
-            };
-            openings.extend(
-                self.held_by(request.process)
-                    .into_iter()
-                    .filter_map(is_socket)
-                    .map(|path| Opening { path, access: Access::Connect }),
-            );
-        }
-        let plan = Plan::new(&self.policy, Some(&actor), &openings);
-        (is_out_of_reach
-            || plan
-                .beyond(&self.plan)
-                .any(|path| !path.as_path().starts_with("/proc") && !path.as_path().starts_with("/dev")))
-        .then_some(plan)
-    }
-
-    /// The paths in the arguments, all of which have been allowed by now.
-    fn named_openings(&self, exec: &Exec) -> Vec<Opening> {
-        let mut openings = Vec::new();
-        for finding in &exec.report.findings {
-            let &Subject::Path { access, ref path, manner, .. } = &finding.subject else { continue };
-            let path = path.canonical();
-            if self.plan.opening_for(access, path).is_some() || path.as_path().starts_with("/proc") {
-                continue;
-            }
-            // Landlock ties making and removing a name to its folder. Only a program from the table gets this far,
-            // and all of its arguments have been judged.
-            let needs_folder = access == Access::Delete
-                || access == Access::Write && (manner == Manner::Plant || finding.actor.replaces || !path.exists());
-            let folder = path.ancestors().skip(1).find(Canonical::exists).filter(|_| needs_folder);
-            if access == Access::Write
-                && manner == Manner::Plain
-                && !finding.actor.replaces
-                && !path.exists()
-                && std::fs::File::create_new(path).is_ok()
-            {
-                _ = std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o644));
-            } else if let Some(folder) = folder {
-                let accesses = if access == Access::Write && path.exists() {
-                    &[Access::Write, Access::Delete][..]
-                } else {
-                    &[access]
-                };
-                openings.extend(accesses.iter().map(|&access| Opening { path: folder.clone(), access }));
-            }
-            openings.push(Opening { path: path.clone(), access });
-            openings.extend(
-                (access == Access::Delete && path.is_folder())
-                    .then(|| Opening { path: path.clone(), access: Access::Read }),
-            );
-        }
-        openings
-    }
-
     pub(super) fn launch(&'static self, request: Request) {
         let is_askers = |ticket: &Ticket| {
             request.may_borrow() && request.process.lineage().take(2).any(|process| process == ticket.asker)
@@ -299,12 +202,4 @@ impl Guard {
             started => Ok(Process(started?)),
         }
     }
-}
-
-fn make_folders(folder: &Canonical, made: &mut Vec<Canonical>) {
-    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
-    let make = |folder: &Canonical| {
-        nix::unistd::mkdir(folder.as_path(), nix::sys::stat::Mode::from_bits_truncate(0o755)).is_ok()
-    };
-    made.extend(missing.into_iter().rev().filter(make));
 }

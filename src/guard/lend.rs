@@ -2,6 +2,7 @@
 //!
 //! Each acts on the canonical path that was judged and follows no link, so swapping one in gains nothing.
 
+use super::call::FileCall;
 use super::gate::Request;
 use crate::context::Process;
 use crate::fence::open_without_links;
@@ -12,51 +13,8 @@ use nix::fcntl::{AtFlags, OFlag, RenameFlags, open, renameat2};
 use nix::sys::socket::{UnixAddr, bind, connect};
 use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, linkat, mkfifoat, symlinkat, unlinkat};
-use std::ffi::OsString;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-
-pub struct FileCall {
-    pub op: u32,
-    pub flags: i32,
-    pub path: PathValue,
-    pub second_path: Option<PathValue>,
-    pub existed: bool,
-}
-
-impl FileCall {
-    /// `None` for a request that makes no sense, and `Some(None)` for a pipe or other thing that has no path.
-    pub fn read(request: &Request) -> Option<Option<Self>> {
-        let place = |[typed, base, found]: &[OsString; 3]| {
-            let canonical = found.as_bytes().starts_with(b"/").then(|| Canonical::from_kernel(found))?;
-            let typed = if typed.is_empty() { canonical.as_path() } else { Path::new(typed) };
-            Some(PathValue::leading_to(typed, &Canonical::from_kernel(base), canonical.clone()))
-        };
-        let (first, rest) = request.strings.split_first_chunk()?;
-        let op = request.header.op;
-        let second_path = if [op::RENAME, op::LINK].contains(&op) { Some(place(rest.first_chunk()?)?) } else { None };
-        Some(place(first).map(|path| Self {
-            op,
-            flags: request.header.flags as i32,
-            existed: path.canonical().exists(),
-            path,
-            second_path,
-        }))
-    }
-
-    /// Whether the call needs a new name, and the name is in use.
-    pub fn is_name_taken(&self) -> bool {
-        let exclusive = libc::O_CREAT | libc::O_EXCL;
-        self.existed
-            && ([op::MKDIR, op::MKFIFO, op::SYMLINK, op::BIND].contains(&self.op)
-                || self.op == op::OPEN && self.flags & exclusive == exclusive)
-    }
-
-    pub fn creates(&self) -> bool {
-        self.flags & libc::O_CREAT != 0 && !self.existed || self.flags & libc::O_TMPFILE == libc::O_TMPFILE
-    }
-}
 
 fn path_of(held: &OwnedFd) -> String {
     format!("/proc/self/fd/{}", held.as_raw_fd())

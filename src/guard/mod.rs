@@ -4,6 +4,8 @@
 //! every job that bash leaves behind, and ends with the last of them.
 
 mod approvals;
+mod call;
+mod call_rulings;
 mod exec;
 mod files;
 mod gate;
@@ -13,13 +15,17 @@ mod identity;
 mod keep;
 mod launch;
 mod lend;
+mod lifetime;
 mod nesting;
 mod program;
 mod refuse;
+mod script;
 mod stand_in;
 mod start;
 mod start_up;
 mod supervise;
+mod unasked;
+mod widen;
 
 use crate::approval::Approver;
 use crate::fence::{Entries, Plan, Strength};

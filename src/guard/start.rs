@@ -1,32 +1,28 @@
 //! From the caller's arguments to a running bash.
 
 use super::held::Held;
+use super::lifetime::Parts;
 use super::nesting::{self, Gate};
+use super::script::{find_script, open_regular, read_ahead};
 use super::supervise::Link;
-use super::{Guard, HookFile, find_bash, launch, lock, stand_in};
-use crate::approval::{Approver, Pass, Progress};
-use crate::context::{self, Process, make_private_folder};
+use super::{Guard, HookFile, find_bash, launch, stand_in};
+use crate::approval::{Pass, Progress};
+use crate::context::{self, Process};
 use crate::effects::Access;
-use crate::fence::{Opening, Plan, Strength, watch_list};
 use crate::invocation::{Invocation, Source};
 use crate::judge::{Finding, Judge, Subject};
-use crate::path::{Canonical, Last, PathValue};
 use crate::policy::{Actor, Layer, Policy, Query, Situation, Verdict};
-use crate::preflight::LONGEST_TEXT;
 use crate::sys::{self, Signals, Spawn};
 use crate::text::{complain, escaped, shell_line};
-use crate::wire::{REFUSED_STATUS, TICKET_VARIABLE, entry, mode};
-use crate::work::RunStart;
+use crate::wire::{REFUSED_STATUS, TICKET_VARIABLE, mode};
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Pid;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufRead, IsTerminal, Seek, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::sync::Arc;
 
 pub fn main() -> i32 {
@@ -186,115 +182,4 @@ fn load_policy(situation: &mut Situation, is_interactive: bool) -> Result<Policy
     ensure!(answer.ends_with('\n') && ["", "y", "yes"].contains(&&*answer.trim().to_lowercase()), error);
     situation.reads_files = false;
     Policy::load(situation)
-}
-
-/// bash looks here, then on PATH.
-fn find_script(name: &OsString, folder: Option<&Canonical>) -> Option<PathValue> {
-    let base = folder.cloned().unwrap_or_else(Canonical::root);
-    let listed = std::env::var_os("PATH").filter(|_| !name.as_bytes().contains(&b'/')).unwrap_or_default();
-    let mut candidates =
-        [name.into()].into_iter().chain(std::env::split_paths(&listed).map(|folder| folder.join(name)));
-    candidates.find(|path: &std::path::PathBuf| path.exists()).map(|path| PathValue::new(path, &base, Last::Follow))
-}
-
-fn open_regular(path: &Canonical) -> Option<File> {
-    Path::is_file(path.as_path()).then(|| File::open(path).ok())?
-}
-
-/// The rest of a regular file, with its offset left alone. A pipe cannot be read without taking from bash.
-fn read_ahead(mut file: File) -> Option<Vec<u8>> {
-    let size = file.metadata().ok().filter(|metadata| metadata.is_file())?.len();
-    let start = file.stream_position().ok()?;
-    let mut text = vec![0; usize::try_from(size.checked_sub(start)?).ok().filter(|&length| length <= LONGEST_TEXT)?];
-    file.read_exact_at(&mut text, start).ok().map(|()| text)
-}
-
-/// What a guard is put together from, besides its policy.
-struct Parts {
-    hook: HookFile,
-    socket: Vec<u8>,
-    bash: Canonical,
-    enclosing: Option<Gate>,
-    /// The script that the caller named.
-    script: Option<Canonical>,
-}
-
-impl Guard {
-    fn new(policy: Policy, parts: Parts, is_interactive: bool, command: String) -> Result<(Self, Option<OwnedFd>)> {
-        let Parts { hook, socket, bash, enclosing, script } = parts;
-        let strength = if policy.settings.wants_fence() { Strength::of_kernel() } else { Strength::NONE };
-        let lacks_fence = policy.settings.require_fence && strength == Strength::NONE;
-        ensure!(
-            !lacks_fence,
-            "require_fence is set, and there is no fence: the kernel has no Landlock, or the profile or mode uses none"
-        );
-
-        let [own_program, _] =
-            context::own_programs().context("cannot tell where guarded-bash is: /proc is not mounted")?;
-        // A fence cannot open a folder that does not exist yet.
-        let cache = policy.places().home.entry(".cache");
-        if policy.places().home.is_folder() && !cache.exists() {
-            _ = make_private_folder(cache.as_path());
-        }
-
-        let own_files =
-            [&hook.path, &own_program, &bash].into_iter().cloned().chain(script.filter(|script| !script.is_folder()));
-        let openings: Vec<_> = own_files.map(|path| Opening { path, access: Access::Read }).collect();
-        let mut plan = if strength == Strength::NONE { Plan::default() } else { Plan::new(&policy, None, &openings) };
-        let ruleset = plan.build(strength)?;
-        let mut watched = watch_list(&policy, &plan, strength);
-        if hook.is_temporary {
-            watched.push(entry::WRITE_PATH, hook.path.as_bytes());
-        }
-        let gate = Gate::new(socket, &hook.path, &mut watched, enclosing.as_ref());
-        let mut approvals = super::approvals::Approvals::default();
-        openings.iter().for_each(|opening| {
-            approvals.hold(crate::policy::grants::Scope::path(Access::Read, &opening.path, false), None)
-        });
-        let guard = Self {
-            approver: Approver::new(strength.0),
-            is_nested: enclosing.is_some(),
-            is_one_command: false,
-            started: RunStart { time: std::time::SystemTime::now(), new_files: Vec::new() },
-            approvals: approvals.into(),
-            shell: Default::default(),
-            programs: Default::default(),
-            launches: Default::default(),
-            kept: Default::default(),
-            run: Default::default(),
-            start_up: Default::default(),
-            policy,
-            strength,
-            plan,
-            hook,
-            gate,
-            watched,
-            own_program,
-            bash,
-            is_interactive,
-            command,
-        };
-        Ok((guard, ruleset))
-    }
-
-    /// Gives the caller its status and its end of output, then stays for as long as any job does.
-    fn finish(&self, link: &Link, status: i32) -> ! {
-        let status = {
-            let mut run = lock(&self.run);
-            run.is_detached = true;
-            if run.was_refused { REFUSED_STATUS << 8 } else { status }
-        };
-        if super::supervise::has_children() {
-            self.approver.interrupt();
-            sys::release(&[2]);
-            _ = nix::unistd::setsid();
-            link.report_end(status, false);
-            super::supervise::outlast_children();
-            self.hook.discard();
-        } else {
-            self.hook.discard();
-            link.report_end(status, true);
-        }
-        sys::exit_now(0)
-    }
 }

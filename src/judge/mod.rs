@@ -1,6 +1,7 @@
 //! The one judge. Preflight, the gate, the fence's denials and `check` all get their findings here.
 
 mod finding;
+mod uses;
 
 use crate::effects::{Access, Effects, Manner, Started, Trait, Use, Word};
 use crate::invocation::Invocation;
@@ -12,8 +13,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
+use uses::is_real_access;
 
 pub use finding::{Finding, Subject, worst};
+pub use uses::{removes_everything, targets};
 
 pub const SHELL: &str = "the shell";
 
@@ -249,62 +252,6 @@ impl Judge<'_> {
         if listing.verdict() != Verdict::Allow {
             finding.set_veil(PathValue::new(glob, base, Last::Keep));
             findings.push(listing);
-        }
-    }
-}
-
-/// The paths that a use stands for: `cp a b folder` writes `folder/a` and `folder/b`.
-pub fn targets(used: &Use, base: &Canonical) -> Vec<PathValue> {
-    let typed = if used.path == "." && !used.within.as_os_str().is_empty() {
-        used.within.clone()
-    } else {
-        used.within.join(&used.path)
-    };
-    if !used.receives.is_empty() {
-        let folder = PathValue::new(&typed, base, Last::Follow);
-        if folder.canonical().is_folder() {
-            let name = |source: &OsString| {
-                Path::new(source).file_name().filter(|_| !source.as_bytes().ends_with(b"/.")).map(OsString::from)
-            };
-            return used
-                .receives
-                .iter()
-                .map(|source| name(source).map_or_else(|| folder.clone(), |name| folder.join(name, used.last)))
-                .collect();
-        }
-    }
-    vec![PathValue::new(typed, base, used.last)]
-}
-
-/// False for a move, and for `find -name … -delete` and others that pick what they remove.
-pub fn removes_everything(effects: &Effects, used: &Use) -> bool {
-    let is_unfiltered = || {
-        effects.entry == "find"
-            && effects
-                .options
-                .iter()
-                .all(|(name, _)| ["-delete", "-depth", "-mindepth", "-xdev", "-type"].contains(&&**name))
-    };
-    used.manner == Manner::MoveAway || !effects.has(Trait::Removes) || is_unfiltered()
-}
-
-/// False where there turns out to be nothing to ask about.
-fn is_real_access(query: &Query, ruling: &Ruling, moment: Moment) -> bool {
-    let path = query.path.canonical();
-    match query.manner {
-        Manner::Guessed => {
-            path.exists()
-                || path.parent().is_some_and(|parent| parent.parent().is_some() && parent.exists())
-                    && moment == Moment::Preflight
-        }
-        Manner::MakeFolder => !path.is_folder(),
-        Manner::Execute => path.exists(),
-        // Only the fence can tell whether a file that is missing now is ever read.
-        _ => {
-            moment == Moment::Preflight
-                || query.access != Access::Read
-                || ruling.verdict == Verdict::Deny
-                || path.exists()
         }
     }
 }

@@ -165,7 +165,7 @@ impl Policy {
                 anchors.workspace.hook_folders().into_iter().map(Pattern::literal).collect::<Vec<_>>().into();
             paths.push(hooks);
         }
-        paths.extend(situation.is_interactive.then(profile::history));
+        paths.extend(situation.is_interactive.then(super::owners::history));
         let mut commands = command::built_in_rules(settings.profile);
         let mut table = Table::default();
         for (layer, loaded) in loaded {

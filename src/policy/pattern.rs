@@ -175,8 +175,11 @@ impl Anchors {
         let resolved = paths
             .filter(|path| !is_inside(path))
             .map(|path| (self.survey.resolve(&Canonical::root(), &path.as_os_str().as_bytes()[1..]).0, path));
-        let is_planted =
-            |real: &Canonical, path: &PathBuf| name == "PATH" && path.starts_with("/tmp") && real.as_path() != path;
+        let is_planted = |real: &Canonical, path: &PathBuf| {
+            let free = ["/tmp".into(), "/var/tmp".into(), "/dev/shm".into(), self.places.home_as_typed.join(".cache")];
+            real.as_path() != path
+                && free.iter().any(|top: &PathBuf| path.starts_with(top) && !real.is_within(&Canonical::new(top)))
+        };
         resolved
             .filter(|(real, path)| !self.places.holds_home(real) && !is_planted(real, path))
             .map(|(real, path)| (path, real))

@@ -3,6 +3,7 @@
 //! They are data in Rust, not TOML, because every start would pay to parse them.
 
 use super::condition::Condition::{self, *};
+use super::owners::owners;
 use super::rule::{Layer, PathRule, Ruling, Verdict};
 use crate::effects::Access::{self, *};
 use serde::Deserialize;
@@ -21,7 +22,7 @@ pub enum Profile {
 pub const READ: &[Access] = &[Read];
 pub const CHANGE: &[Access] = &[Write, Delete];
 pub const ALL: &[Access] = &[Read, Write, Delete, Connect];
-const FILES: &[Access] = &[Read, Write, Delete];
+pub(super) const FILES: &[Access] = &[Read, Write, Delete];
 
 pub const CREDENTIALS: &str = "credentials";
 pub const DEVICES: &str = "harmless devices";
@@ -52,7 +53,12 @@ pub fn rule(
 }
 
 #[track_caller]
-fn allow(name: &'static str, accesses: &'static [Access], condition: Condition, text: &'static str) -> PathRule {
+pub(super) fn allow(
+    name: &'static str,
+    accesses: &'static [Access],
+    condition: Condition,
+    text: &'static str,
+) -> PathRule {
     rule(Verdict::Allow, name, accesses, condition, text)
 }
 
@@ -62,7 +68,12 @@ fn ask(name: &'static str, accesses: &'static [Access], condition: Condition, te
 }
 
 #[track_caller]
-fn owned(names: &'static str, unless: &'static str, accesses: &'static [Access], text: &'static str) -> PathRule {
+pub(super) fn owned(
+    names: &'static str,
+    unless: &'static str,
+    accesses: &'static [Access],
+    text: &'static str,
+) -> PathRule {
     allow("the tool's own files", accesses, Tools { names, unless }, text)
 }
 
@@ -205,55 +216,4 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
     ]);
     rules.extend(owners());
     rules
-}
-
-/// Credentials and state that are lent to the installed tool that owns them.
-#[rustfmt::skip]
-fn owners() -> impl Iterator<Item = PathRule> {
-    const HTTP_HELPERS: &str = "git-remote-http git-remote-https";
-    [
-        owned("ssh ssh-add ssh-keygen", "ssh-keygen* -p*", READ, "~/.ssh"),
-        owned("ssh", "", CHANGE, "~/.ssh/known_hosts*"),
-        owned("ssh ssh-add ssh-keygen", "", &[Connect], "$SSH_AUTH_SOCK ~/.ssh /run/user/*/gnupg /run/user/*/keyring"),
-        owned("gpg gpg2 gpg-agent gpgconf gpgsm keyboxd dirmngr gpg-connect-agent", "*--export-secret*|*--delete-secret*", ALL,
-            "~/.gnupg $GNUPGHOME /run/user/*/gnupg"),
-        owned("git-remote-http git-remote-https pip uv go", "", READ, "~/.netrc"),
-        owned("wget", "* -d*|*--debug*", READ, "~/.netrc"),
-        owned("curl", "+*--netrc*|+* -n*|+* -*n *|* -v*|*--verbose*|*--trace*|* -*K*|*--config*|*--libcurl*|*:/*netrc*",
-            READ, "~/.netrc"),
-        allow("the tool's own files", ALL, ToolUnder("git git-credential-store git-credential-cache gh glab", HTTP_HELPERS),
-            "~/.git-credentials ~/.config/git/credentials ~/.cache/git/credential ~/.git-credential-cache ~/.config/gh
-            ~/.config/glab-cli /run/user/*/bus"),
-        owned("gh glab", "* auth token*|* auth git-credential*|* auth status*-t*|* config get*", READ, "~/.config/gh ~/.config/glab-cli"),
-        owned("gh", "", FILES, "~/.local/state/gh"),
-        owned("npm npx pnpm yarn bun corepack", "* config *_*|* get *_*|* token*|* config edit*", READ, "~/.npmrc {parents}/.npmrc ~/.yarnrc.yml"),
-        owned("cargo", "", READ, "~/.cargo/credentials ~/.cargo/credentials.toml $CARGO_HOME/credentials.toml"),
-        owned("twine poetry uv", "* auth token*", READ, "~/.pypirc ~/.config/pypoetry ~/.local/share/uv/credentials"),
-        owned("gradle", "* properties*", READ, "~/.gradle/gradle.properties"),
-        owned("mvn", "*effective-settings*", READ, "~/.m2/settings.xml ~/.m2/settings-security.xml"),
-        owned("aws", "* configure *|* sts get-session-token*", READ, "~/.aws"),
-        owned("aws", "", FILES, "~/.aws/cli/cache ~/.aws/sso/cache"),
-        owned("kubectl helm", "* config view*", READ, "~/.kube"),
-        owned("kubectl helm", "", FILES, "~/.kube/cache"),
-        owned("docker docker-compose", "", FILES, "~/.docker"),
-        owned("psql pg_dump mysql", "*--print-defaults*", READ, "~/.pgpass ~/.my.cnf"),
-        owned("hf huggingface-cli", "* token*", READ, "~/.cache/huggingface/token"),
-        owned("git", "", READ, "~/**/*gitconfig* ~/.gitignore?*"),
-        owned("less", "", READ, "~/.less ~/.lesskey ~/.config/lesskey"),
-        owned("cmake", "", &[Delete], "~/.cmake/packages"),
-        owned("uv uvx", "", FILES, "~/.local/share/uv"),
-        owned("vim vi view vim.basic vim.tiny nvim less", "", FILES, "~/.viminf* ~/.lesshs* ~/.local/state/lesshs* ~/.local/state/nvim"),
-        owned("node", "", FILES, "~/.node_repl_history"),
-        owned("wget", "", FILES, "~/.wget-hsts"),
-        owned("sqlite3", "", FILES, "~/.sqlite_history"),
-        owned("rustup cargo rustc", "", FILES, "~/.rustup/tmp ~/.rustup/downloads ~/.rustup/update-hashes"),
-        allow("the tool's own files", FILES, Under("pyenv-init pyenv-rehash rbenv-init rbenv-rehash"),
-            "~/.pyenv/shims $PYENV_ROOT/shims ~/.rbenv/shims"),
-    ]
-    .into_iter()
-}
-
-/// An interactive shell keeps its history.
-pub fn history() -> PathRule {
-    owned("bash", "", FILES, "~/.bash_history* $HISTFILE ~/.local/state/bash ~/.*_history*")
 }

@@ -1,63 +1,17 @@
-//! One simple command: its words and redirections, what it wraps, and what it does to the shell.
+//! One simple command: its program, and what that wraps.
 
 use super::state::State;
-use super::statement::{children, is_redirect};
-use super::{DEEPEST_NESTING, Projector, Step, word};
+use super::statement::children;
+use super::{DEEPEST_NESTING, Projector, Step};
 use crate::effects::{Access, Effects, Manner, Started, Trait, Use, Word, program_name};
 use crate::path::{Canonical, Last, Lexical};
-use bstr::ByteSlice;
 use std::ffi::OsStr;
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use tree_sitter::Node;
 
 /// A command of such a name means that the tree has lost its way.
 const RESERVED_WORDS: [&str; 15] =
     ["{", "}", "!", "if", "then", "else", "fi", "for", "while", "until", "do", "done", "case", "esac", "coproc"];
-
-/// Joins the nodes of words that the tree has split. `None` if it has run two lines together or dropped something.
-fn word_spans(nodes: &[Node], text: &[u8]) -> Option<Vec<Range<usize>>> {
-    let mut spans: Vec<Range<usize>> = Vec::new();
-    let mut previous: Option<&Node> = None;
-    for node in nodes {
-        let gap = previous.map(|previous| text[previous.end_byte()..node.start_byte()].replace("\\\n", ""));
-        if text[node.start_byte()..].starts_with(b"\n")
-            || gap.as_ref().is_some_and(|gap| gap.find_byteset("\n\\").is_some())
-        {
-            return None;
-        }
-        let touches_word = gap.is_some_and(|gap| gap.is_empty()) && previous.is_some_and(is_word);
-        match spans.last_mut() {
-            Some(last) if touches_word && is_word(node) => last.end = node.end_byte(),
-            // In `0<f` and `{fd}>f` the tree takes the descriptor for an argument.
-            Some(last) if touches_word && text[last.clone()].iter().all(u8::is_ascii_digit) => _ = spans.pop(),
-            _ if is_word(node) => spans.push(node.byte_range()),
-            _ => {}
-        }
-        previous = Some(node);
-    }
-    Some(spans)
-}
-
-fn is_word(node: &Node) -> bool {
-    (node.is_named() || ["$", "==", "=~"].contains(&node.kind()))
-        && !["file_descriptor", "variable_assignment"].contains(&node.kind())
-}
-
-/// The nodes on a command's line, in order, with redirections opened up. Each target follows its operator.
-fn flatten<'tree>(nodes: &[Node<'tree>], flat: &mut Vec<Node<'tree>>) {
-    for &node in nodes {
-        match is_redirect(&node) {
-            true => flatten(&children(node).into_iter().take_while(|part| !ends_line(part)).collect::<Vec<_>>(), flat),
-            false => flat.push(node),
-        }
-    }
-}
-
-/// In a here-document's node: the start of the next command, or of the document.
-fn ends_line(node: &Node) -> bool {
-    ["pipeline", "&&", "||", "heredoc_body", "heredoc_end"].contains(&node.kind())
-}
 
 impl Projector<'_> {
     pub(super) fn simple_command(
@@ -90,78 +44,6 @@ impl Projector<'_> {
             self.defer(&text[node.byte_range()], "a value or the folder is known only then");
         }
         self.after_heredocs(&parts, succeeded, text, state)
-    }
-
-    /// Projects the redirections and substitutions among these nodes, and returns the words that are left.
-    pub(super) fn redirections(&mut self, nodes: &[Node], text: &[u8], state: &mut State) -> Vec<Word> {
-        let mut flat = Vec::new();
-        flatten(nodes, &mut flat);
-        let Some(spans) = word_spans(&flat, text) else {
-            self.give_up(&text[flat[0].byte_range()], "the parser misreads it", state);
-            return Vec::new();
-        };
-        flat.iter().for_each(|node| self.substitutions(*node, text, state));
-
-        let mut words = Vec::new();
-        for span in spans {
-            let before = flat.partition_point(|node| node.start_byte() < span.start).checked_sub(1);
-            let accesses: &[_] = match before.map_or("", |before| flat[before].kind()) {
-                "<" => &[(Access::Read, Manner::Plain)],
-                ">" | ">|" | "&>" => &[(Access::Write, Manner::Plain)],
-                ">>" | "&>>" => &[(Access::Write, Manner::Append)],
-                ">&" if !text[span.clone()].iter().all(|byte| b"0123456789-".contains(byte)) => {
-                    &[(Access::Write, Manner::Plain)]
-                }
-                ">&" | "<&" | "<<" | "<<-" | "<<<" => continue,
-                _ => {
-                    words.extend(word::expand(&text[span], state));
-                    continue;
-                }
-            };
-            match &word::expand(&text[span.clone()], state)[..] {
-                [Word::Known(path)] => {
-                    let uses = accesses.iter().map(|&(access, manner)| Use::new(access, path, manner)).collect();
-                    self.push_step(&[], Effects { uses, ..Effects::default() }, state);
-                }
-                _ if state.is_sure() => self.defer(&text[span], "the file of this redirection is known only then"),
-                _ => {}
-            }
-        }
-        words
-    }
-
-    /// A here-document's node also holds the document and whatever else stood on its line.
-    pub(super) fn after_heredocs(
-        &mut self,
-        nodes: &[Node],
-        mut succeeded: Option<State>,
-        text: &[u8],
-        state: &mut State,
-    ) -> Option<State> {
-        for heredoc in nodes.iter().filter(|node| node.kind() == "heredoc_redirect") {
-            let parts = children(*heredoc);
-            for (index, part) in parts.iter().enumerate() {
-                match (part.kind(), parts.get(index + 1)) {
-                    ("pipeline", _) => succeeded = self.statement(*part, text, &[], state),
-                    (operator @ ("&&" | "||"), Some(right)) => {
-                        succeeded = self.and_or(operator, succeeded, (*right, &[]), text, state);
-                    }
-                    ("heredoc_body", _) => self.substitutions(*part, text, state),
-                    ("heredoc_end", _) => {
-                        let strips_tabs = parts.iter().any(|part| part.kind() == "<<-");
-                        let before = text[..part.start_byte()].trim_end_with(|letter| strips_tabs && letter == '\t');
-                        if !before.ends_with(b"\n")
-                            || text.get(part.end_byte()).is_some_and(|byte| !b"\n)".contains(byte))
-                        {
-                            self.give_up(&text[heredoc.byte_range()], "the parser misreads it", state);
-                            succeeded = None;
-                        }
-                    }
-                    _ => {}
-                }
-            }
-        }
-        succeeded
     }
 
     /// `in_shell` is false behind a wrapper, where builtins and functions do not apply.
@@ -251,7 +133,7 @@ impl Projector<'_> {
         succeeded
     }
 
-    fn push_step(&mut self, words: &[Word], effects: Effects, state: &State) -> Option<usize> {
+    pub(super) fn push_step(&mut self, words: &[Word], effects: Effects, state: &State) -> Option<usize> {
         state.is_sure().then(|| {
             let folder = state.folder.as_ref().map(|folder| folder.real.clone());
             let (words, earlier) = (words.to_vec(), state.changes.clone());
@@ -267,56 +149,6 @@ impl Projector<'_> {
             });
             self.projection.steps.len() - 1
         })
-    }
-
-    /// Follows the builtins that move or change the shell.
-    fn builtin(&mut self, name: &[u8], arguments: &[Word], state: &mut State) -> Option<State> {
-        let values: Vec<_> = arguments.iter().map(|word| word.value().map(OsStr::as_bytes)).collect();
-        let is_flag = |value: &&Option<&[u8]>| matches!(value, Some(b"-P" | b"-L" | b"-e" | b"--"));
-        let operands: Vec<_> = values.iter().skip_while(is_flag).copied().collect();
-        let has = |wanted: &dyn Fn(&[u8]) -> bool| values.iter().any(|value| value.is_none_or(wanted));
-        let destination = |target: &[u8]| state.destination(OsStr::from_bytes(target), values.contains(&Some(b"-P")));
-        match (name, &operands[..]) {
-            (b"cd", []) => return state.enter(state.home.as_ref().and_then(|home| destination(home.as_bytes()))),
-            (b"cd", [Some(b"-")]) => return state.enter(state.previous.clone()),
-            (b"cd", [Some(target)]) => return state.enter(destination(target)),
-            (b"pushd", [Some(target)]) if target.find_byteset("+-") != Some(0) => {
-                let destination = destination(target);
-                state.stack.push(state.folder.clone());
-                return state.enter(destination);
-            }
-            (b"popd", []) => {
-                let destination = state.stack.pop().flatten();
-                return state.enter(destination);
-            }
-            (b"cd", _) => return state.enter(None),
-            (b"pushd" | b"popd" | b"dirs", _) => {
-                state.stack.clear();
-                return if name == b"dirs" { None } else { state.enter(None) };
-            }
-            (b"exit" | b"return" | b"logout" | b"break" | b"continue", _) | (b"exec", [_, ..]) => {
-                state.may_have_exited = true
-            }
-            // An agent's snapshot of the user's shell does not move it.
-            (b"source" | b".", [Some(file)])
-                if file.contains_str("/shell-snapshots/") || file.contains_str("/shell_snapshots/") => {}
-            (b"source" | b"." | b"enable", _) => state.forget(),
-            (b"alias", _) => {
-                state.functions.extend(values.iter().flatten().filter_map(|v| v.split_str("=").next()).map(Vec::from))
-            }
-            (b"read" | b"mapfile" | b"printf", _) => values.iter().flatten().for_each(|name| state.assign(name)),
-            (b"shopt", _) => state.expands_plainly &= values.first() == Some(&Some(b"-u")),
-            (b"set", _) => {
-                let has_letter = |letters| {
-                    has(&|value| value.find_byteset("-+") == Some(0) && value.find_byteset(letters).is_some())
-                };
-                state.exits_on_error |= has_letter("e") || has(&|value| value == b"errexit");
-                state.expands_plainly &= !has_letter("fBPk") && !has(&|value| matches!(value, b"noglob" | b"physical"));
-                state.may_have_exited |= has_letter("n");
-            }
-            _ => {}
-        }
-        None
     }
 }
 

@@ -3,8 +3,10 @@
 //! A wrong tree can therefore cost a needless prompt but never a missed one, so wherever the tree is in doubt the
 //! projection gives up.
 
+mod builtin;
 mod command;
 mod expand;
+mod line;
 mod state;
 mod statement;
 mod word;

@@ -1,0 +1,111 @@
+//! Puts a guard together, and ends it.
+
+use super::nesting::Gate;
+use super::supervise::Link;
+use super::{Guard, HookFile, lock};
+use crate::approval::Approver;
+use crate::context::{self, make_private_folder};
+use crate::effects::Access;
+use crate::fence::{Opening, Plan, Strength, watch_list};
+use crate::path::Canonical;
+use crate::policy::Policy;
+use crate::sys::{self};
+use crate::wire::{REFUSED_STATUS, entry};
+use crate::work::RunStart;
+use anyhow::{Context, Result, ensure};
+use std::os::fd::OwnedFd;
+
+/// What a guard is put together from, besides its policy.
+pub(super) struct Parts {
+    pub hook: HookFile,
+    pub socket: Vec<u8>,
+    pub bash: Canonical,
+    pub enclosing: Option<Gate>,
+    /// The script that the caller named.
+    pub script: Option<Canonical>,
+}
+
+impl Guard {
+    pub(super) fn new(
+        policy: Policy,
+        parts: Parts,
+        is_interactive: bool,
+        command: String,
+    ) -> Result<(Self, Option<OwnedFd>)> {
+        let Parts { hook, socket, bash, enclosing, script } = parts;
+        let strength = if policy.settings.wants_fence() { Strength::of_kernel() } else { Strength::NONE };
+        let lacks_fence = policy.settings.require_fence && strength == Strength::NONE;
+        ensure!(
+            !lacks_fence,
+            "require_fence is set, and there is no fence: the kernel has no Landlock, or the profile or mode uses none"
+        );
+
+        let [own_program, _] =
+            context::own_programs().context("cannot tell where guarded-bash is: /proc is not mounted")?;
+        // A fence cannot open a folder that does not exist yet.
+        let cache = policy.places().home.entry(".cache");
+        if policy.places().home.is_folder() && !cache.exists() {
+            _ = make_private_folder(cache.as_path());
+        }
+
+        let own_files =
+            [&hook.path, &own_program, &bash].into_iter().cloned().chain(script.filter(|script| !script.is_folder()));
+        let openings: Vec<_> = own_files.map(|path| Opening { path, access: Access::Read }).collect();
+        let mut plan = if strength == Strength::NONE { Plan::default() } else { Plan::new(&policy, None, &openings) };
+        let ruleset = plan.build(strength)?;
+        let mut watched = watch_list(&policy, &plan, strength);
+        if hook.is_temporary {
+            watched.push(entry::WRITE_PATH, hook.path.as_bytes());
+        }
+        let gate = Gate::new(socket, &hook.path, &mut watched, enclosing.as_ref());
+        let mut approvals = super::approvals::Approvals::default();
+        openings.iter().for_each(|opening| {
+            approvals.hold(crate::policy::grants::Scope::path(Access::Read, &opening.path, false), None)
+        });
+        let guard = Self {
+            approver: Approver::new(strength.0),
+            is_nested: enclosing.is_some(),
+            is_one_command: false,
+            started: RunStart { time: std::time::SystemTime::now(), new_files: Vec::new() },
+            approvals: approvals.into(),
+            shell: Default::default(),
+            programs: Default::default(),
+            launches: Default::default(),
+            kept: Default::default(),
+            run: Default::default(),
+            start_up: Default::default(),
+            policy,
+            strength,
+            plan,
+            hook,
+            gate,
+            watched,
+            own_program,
+            bash,
+            is_interactive,
+            command,
+        };
+        Ok((guard, ruleset))
+    }
+
+    /// Gives the caller its status and its end of output, then stays for as long as any job does.
+    pub(super) fn finish(&self, link: &Link, status: i32) -> ! {
+        let status = {
+            let mut run = lock(&self.run);
+            run.is_detached = true;
+            if run.was_refused { REFUSED_STATUS << 8 } else { status }
+        };
+        if super::supervise::has_children() {
+            self.approver.interrupt();
+            sys::release(&[2]);
+            _ = nix::unistd::setsid();
+            link.report_end(status, false);
+            super::supervise::outlast_children();
+            self.hook.discard();
+        } else {
+            self.hook.discard();
+            link.report_end(status, true);
+        }
+        sys::exit_now(0)
+    }
+}

@@ -1,0 +1,117 @@
+//! Works out the wider fence of one command that cannot borrow call by call.
+
+use super::Guard;
+use super::exec::Exec;
+use super::gate::Request;
+use super::program::Linkage;
+use crate::effects::{Access, Manner};
+use crate::fence::{Opening, Plan, Strength};
+use crate::judge::Subject;
+use crate::path::Canonical;
+use crate::policy::FOLDERS_MADE_FOR;
+use crate::policy::grants::Scope;
+
+/// They hide from `/proc` and bind sockets among their keys, so nothing can be lent to them call by call.
+pub(super) const KEY_DAEMONS: [&str; 3] = ["gpg-agent", "keyboxd", "dirmngr"];
+
+fn make_folders(folder: &Canonical, made: &mut Vec<Canonical>) {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    let make = |folder: &Canonical| {
+        nix::unistd::mkdir(folder.as_path(), nix::sys::stat::Mode::from_bits_truncate(0o755)).is_ok()
+    };
+    made.extend(missing.into_iter().rev().filter(make));
+}
+
+impl Guard {
+    /// `None` if the caller's fence, with what the hook can borrow, is enough.
+    pub(super) fn wider_plan(&self, request: &Request, exec: &Exec, made: &mut Vec<Canonical>) -> Option<Plan> {
+        let executable = exec.executable;
+        let name = executable.name.as_deref();
+        let programs = [executable.path.canonical()].into_iter().chain(&executable.program.interpreter);
+        let is_out_of_reach =
+            programs.clone().any(|path| self.plan.opening_for(Access::Read, path).is_none() && path.exists());
+        let made_for = FOLDERS_MADE_FOR
+            .iter()
+            .find(|(tools, _)| tools.split(' ').any(|tool| executable.path.canonical().name() == tool));
+        let cannot_borrow = executable.program.linkage != Linkage::Hooked
+            || made_for.is_some()
+            || name.is_some_and(|name| KEY_DAEMONS.contains(&name));
+        if self.strength == Strength::NONE
+            || !is_out_of_reach && !cannot_borrow
+            || *executable.path.canonical() == self.own_program
+            || !request.may_borrow()
+        {
+            return None;
+        }
+
+        let read = |path: &Canonical| Opening { path: path.clone(), access: Access::Read };
+        let mut openings: Vec<_> = programs.chain([&self.hook.path, &self.own_program]).map(read).collect();
+        let mut actor = crate::policy::Actor::default();
+        if cannot_borrow {
+            actor = self.identity(name, exec.arguments.to_vec(), exec.environment, || Some(exec.folder.clone())).actor;
+            actor.under = self.tools_above(request.process);
+            made_for
+                .iter()
+                .flat_map(|(_, folders)| self.policy.expand(folders))
+                .for_each(|folder| make_folders(&folder, made));
+            openings.extend(self.named_openings(exec));
+            let is_socket = |scope| {
+                if let Scope::Path { access, path, .. } = scope {
+                    (access.0 == Access::Connect).then(|| path.to_canonical())
+                } else {
+                    None
+                }
+            };
+            openings.extend(
+                self.held_by(request.process)
+                    .into_iter()
+                    .filter_map(is_socket)
+                    .map(|path| Opening { path, access: Access::Connect }),
+            );
+        }
+        let plan = Plan::new(&self.policy, Some(&actor), &openings);
+        (is_out_of_reach
+            || plan
+                .beyond(&self.plan)
+                .any(|path| !path.as_path().starts_with("/proc") && !path.as_path().starts_with("/dev")))
+        .then_some(plan)
+    }
+
+    /// The paths in the arguments, all of which have been allowed by now.
+    fn named_openings(&self, exec: &Exec) -> Vec<Opening> {
+        let mut openings = Vec::new();
+        for finding in &exec.report.findings {
+            let &Subject::Path { access, ref path, manner, .. } = &finding.subject else { continue };
+            let path = path.canonical();
+            if self.plan.opening_for(access, path).is_some() || path.as_path().starts_with("/proc") {
+                continue;
+            }
+            // Landlock ties making and removing a name to its folder. Only a program from the table gets this far,
+            // and all of its arguments have been judged.
+            let needs_folder = access == Access::Delete
+                || access == Access::Write && (manner == Manner::Plant || finding.actor.replaces || !path.exists());
+            let folder = path.ancestors().skip(1).find(Canonical::exists).filter(|_| needs_folder);
+            if access == Access::Write
+                && manner == Manner::Plain
+                && !finding.actor.replaces
+                && !path.exists()
+                && std::fs::File::create_new(path).is_ok()
+            {
+                _ = std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o644));
+            } else if let Some(folder) = folder {
+                let accesses = if access == Access::Write && path.exists() {
+                    &[Access::Write, Access::Delete][..]
+                } else {
+                    &[access]
+                };
+                openings.extend(accesses.iter().map(|&access| Opening { path: folder.clone(), access }));
+            }
+            openings.push(Opening { path: path.clone(), access });
+            openings.extend(
+                (access == Access::Delete && path.is_folder())
+                    .then(|| Opening { path: path.clone(), access: Access::Read }),
+            );
+        }
+        openings
+    }
+}

@@ -6,12 +6,16 @@ use crate::sys;
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use std::fs::{self, File, Metadata, Permissions};
-use std::io::{Read, Write};
+use std::io::Write;
+use std::time::SystemTime;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hook.so"));
 const PREFIX: &str = "guarded-bash-hook-";
 const NAME: &str = concat!("guarded-bash-hook-", env!("HOOK_DIGEST"), ".so");
+
+/// The file's time. Any write changes it, and it is quicker to compare than the content.
+const SEAL: SystemTime = SystemTime::UNIX_EPOCH;
 
 pub struct HookFile {
     pub path: Canonical,
@@ -21,15 +25,13 @@ pub struct HookFile {
 }
 
 fn stamp(file: &Metadata) -> [i64; 3] {
-    [file.ino() as i64, file.ctime(), file.ctime_nsec()]
+    [file.ino() as i64, file.mtime(), file.mode().into()]
 }
 
 impl HookFile {
     pub fn install(places: &Places) -> Result<Self> {
         let system = nix::unistd::geteuid().is_root().then(|| Canonical::new(SYSTEM_CACHE_FOLDER));
-        if !places.state.exists() && places.home.is_folder() {
-            _ = make_private_folder(places.state.as_path());
-        }
+        if !places.state.exists() && places.home.is_folder() { _ = make_private_folder(places.state.as_path()); }
         let lasting = |folder: Canonical| {
             let path = folder.entry(NAME);
             Self::check(&path, false).or_else(|_| Self::write(&folder, Some(&path))).ok()
@@ -43,11 +45,11 @@ impl HookFile {
 
     fn check(path: &Canonical, is_temporary: bool) -> Result<Self> {
         ensure!(path.as_bytes().find_byteset(" :|$").is_none(), "LD_PRELOAD cannot name it");
-        let mut file = File::open(path)?;
-        let (metadata, mut content) = (file.metadata()?, [0; LIBRARY.len()]);
-        file.read_exact(&mut content)?;
-        ensure!(content == LIBRARY && sys::can_be_loaded(&file), "it cannot be loaded");
-        Ok(Self { path: path.clone(), is_temporary, stamp: stamp(&metadata) })
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        let is_as_written = metadata.len() == LIBRARY.len() as u64 && metadata.modified()? == SEAL;
+        ensure!(is_as_written && sys::can_be_loaded(&file), "it cannot be loaded");
+Ok(Self { path: path.clone(), is_temporary, stamp: stamp(&metadata) })
     }
 
     fn write(folder: &Canonical, lasting: Option<&Canonical>) -> Result<Self> {
@@ -56,6 +58,8 @@ impl HookFile {
         }
         let mut file = tempfile::Builder::new().prefix(PREFIX).suffix(".so").tempfile_in(folder)?;
         file.write_all(LIBRARY)?;
+file.as_file().set_modified(SEAL)?;
+file.as_file().sync_all()?;
         file.as_file().set_permissions(Permissions::from_mode(0o444))?;
         let written = Self::check(&Canonical::from_kernel(file.path()), lasting.is_none())?;
         let Some(path) = lasting else { return Ok(file.keep().map(|_| written)?) };
@@ -74,10 +78,7 @@ impl HookFile {
 
     /// The loader only warns about a library that it cannot load, so the guard looks before each exec.
     pub(super) fn is_intact(&self) -> bool {
-        let is_same_file = |file: Metadata| {
-            stamp(&file) == self.stamp || stamp(&file)[0] == self.stamp[0] && Self::check(&self.path, false).is_ok()
-        };
-        self.path.as_path().metadata().is_ok_and(is_same_file)
+        self.path.as_path().metadata().is_ok_and(|file| stamp(&file) == self.stamp)
     }
 
     pub fn discard(&self) {

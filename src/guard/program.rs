@@ -50,10 +50,8 @@ fn elf_linkage(head: &[u8]) -> Option<Linkage> {
 
 impl Program {
     pub fn inspect(path: &Canonical) -> Self {
-        let linkage = |path: &Canonical| {
-            head(path).and_then(|(head, length)| elf_linkage(&head[..length])).unwrap_or(Linkage::Hooked)
-        };
-        let named = |(head, length): ([u8; 4096], usize)| {
+        let linkage = |head: Option<([u8; 4096], usize)>| head.and_then(|(head, length)| elf_linkage(&head[..length])).unwrap_or(Linkage::Hooked);
+let named = |(head, length): ([u8; 4096], usize)| {
             let name = head[..length]
                 .strip_prefix(b"#!")?
                 .lines()
@@ -62,8 +60,9 @@ impl Program {
                 .next()?;
             name.starts_with(b"/").then(|| Canonical::new(OsStr::from_bytes(name)))
         };
-        let interpreter = head(path).and_then(named);
-        Self { linkage: linkage(interpreter.as_ref().unwrap_or(path)), interpreter }
+        let own = head(path);
+let interpreter = own.and_then(named);
+        Self { linkage: linkage(interpreter.as_ref().map_or(own, head)), interpreter }
     }
 }
 

@@ -82,6 +82,7 @@ fn guard(
     spawn: Spawn,
 ) -> Result<std::convert::Infallible> {
     nix::sys::prctl::set_child_subreaper(true)?;
+sys::prefer_one_heap();
     let how = Invocation::parse(&arguments[1..]);
     let is_interactive = how.is_interactive(|| io::stdin().is_terminal());
     let mut situation =
@@ -109,8 +110,12 @@ fn guard(
         }
         Source::Stdin => io::stdin().as_fd().try_clone_to_owned().ok().and_then(|stdin| read_ahead(stdin.into())),
     };
+    let mut first_program = None;
     if let Some(text) = text.as_ref().filter(|_| !how.runs_nothing && !is_interactive) {
-        findings.extend(Judge(&policy).text(text, folder, &how).findings);
+        let report = Judge(&policy).text(text, folder, &how);
+        let external = report.steps.iter().filter(|step| !step.effects.uses.is_empty() || step.effects.entry.is_empty());
+        first_program = external.filter_map(|step| step.words.first()?.value()?.to_str()).next().map(String::from);
+        findings.extend(report.findings);
     }
     let command = match (how.source, &text) {
         (Source::Text(_), Some(text)) => crate::approval::as_typed(&String::from_utf8_lossy(text)),
@@ -166,6 +171,7 @@ fn guard(
     guard.serve(Box::leak(Box::new(listener)));
     link.start_relaying(guard);
     _ = std::env::set_current_dir("/");
+    first_program.zip(folder).inspect(|(name, folder)| guard.prepare_for(name, folder));
     guard.finish(link, link.wait_for_end(guard, true))
 }
 

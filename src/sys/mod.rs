@@ -162,3 +162,12 @@ pub fn duplicate_from(source: &OwnedFd, lowest: RawFd) -> nix::Result<OwnedFd> {
     // SAFETY: the kernel has just made this descriptor.
     Ok(unsafe { OwnedFd::from_raw_fd(number) })
 }
+
+/// Has all threads share one heap, taken from the kernel in one piece. Each further one costs mappings and faults.
+pub fn prefer_one_heap() {
+    // SAFETY: these only tune the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_TOP_PAD, 1 << 20);
+    }
+}

@@ -102,6 +102,8 @@ impl<'a> Reader<'a> {
                     self.note_option(entry, &key, Some(&text[key.len()..]));
                     continue;
                 }
+                // BSD's `sed -i ''`: the empty word is a suffix, not the program.
+                Some(b"") if operands == 0 && self.effects.has_option("-i") => continue,
                 Some(b"(" | b"!" | b")" | b",") if has(Trait::OperandsFirst) => continue,
                 Some(_) if has(Trait::OperandsFirst) && has_expression => continue,
                 _ => {}

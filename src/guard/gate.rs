@@ -126,7 +126,9 @@ impl Guard {
     pub(super) fn serve(&'static self, listener: &'static OwnedFd) {
         let work = move || {
             // The first request should not have to wait while a thread is added.
-            if THREADS.load(SeqCst) == 1 { self.serve(listener); }
+            if THREADS.load(SeqCst) == 1 {
+                self.serve(listener);
+            }
             let mut buffer = vec![0; 16 << 10];
             loop {
                 let Ok(connection) = socket::accept4(listener, SockFlag::SOCK_CLOEXEC) else {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::Write;
-use std::time::SystemTime;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::time::SystemTime;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hook.so"));
 const PREFIX: &str = "guarded-bash-hook-";
@@ -31,7 +31,9 @@ fn stamp(file: &Metadata) -> [i64; 3] {
 impl HookFile {
     pub fn install(places: &Places) -> Result<Self> {
         let system = nix::unistd::geteuid().is_root().then(|| Canonical::new(SYSTEM_CACHE_FOLDER));
-        if !places.state.exists() && places.home.is_folder() { _ = make_private_folder(places.state.as_path()); }
+        if !places.state.exists() && places.home.is_folder() {
+            _ = make_private_folder(places.state.as_path());
+        }
         let lasting = |folder: Canonical| {
             let path = folder.entry(NAME);
             Self::check(&path, false).or_else(|_| Self::write(&folder, Some(&path))).ok()
@@ -49,7 +51,7 @@ impl HookFile {
         let metadata = file.metadata()?;
         let is_as_written = metadata.len() == LIBRARY.len() as u64 && metadata.modified()? == SEAL;
         ensure!(is_as_written && sys::can_be_loaded(&file), "it cannot be loaded");
-Ok(Self { path: path.clone(), is_temporary, stamp: stamp(&metadata) })
+        Ok(Self { path: path.clone(), is_temporary, stamp: stamp(&metadata) })
     }
 
     fn write(folder: &Canonical, lasting: Option<&Canonical>) -> Result<Self> {
@@ -58,8 +60,8 @@ Ok(Self { path: path.clone(), is_temporary, stamp: stamp(&metadata) })
         }
         let mut file = tempfile::Builder::new().prefix(PREFIX).suffix(".so").tempfile_in(folder)?;
         file.write_all(LIBRARY)?;
-file.as_file().set_modified(SEAL)?;
-file.as_file().sync_all()?;
+        file.as_file().set_modified(SEAL)?;
+        file.as_file().sync_all()?;
         file.as_file().set_permissions(Permissions::from_mode(0o444))?;
         let written = Self::check(&Canonical::from_kernel(file.path()), lasting.is_none())?;
         let Some(path) = lasting else { return Ok(file.keep().map(|_| written)?) };

@@ -50,8 +50,10 @@ fn elf_linkage(head: &[u8]) -> Option<Linkage> {
 
 impl Program {
     pub fn inspect(path: &Canonical) -> Self {
-        let linkage = |head: Option<([u8; 4096], usize)>| head.and_then(|(head, length)| elf_linkage(&head[..length])).unwrap_or(Linkage::Hooked);
-let named = |(head, length): ([u8; 4096], usize)| {
+        let linkage = |head: Option<([u8; 4096], usize)>| {
+            head.and_then(|(head, length)| elf_linkage(&head[..length])).unwrap_or(Linkage::Hooked)
+        };
+        let named = |(head, length): ([u8; 4096], usize)| {
             let name = head[..length]
                 .strip_prefix(b"#!")?
                 .lines()
@@ -61,7 +63,7 @@ let named = |(head, length): ([u8; 4096], usize)| {
             name.starts_with(b"/").then(|| Canonical::new(OsStr::from_bytes(name)))
         };
         let own = head(path);
-let interpreter = own.and_then(named);
+        let interpreter = own.and_then(named);
         Self { linkage: linkage(interpreter.as_ref().map_or(own, head)), interpreter }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::context::Process;
 use crate::sys;
-use crate::text::complain;
+
 use crate::wire::REFUSED_STATUS;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::SigSet;
@@ -35,7 +35,11 @@ pub fn stand_in(link: UnixStream, guard: Option<Pid>) -> ! {
     if let Ok(signals) = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK) {
         while follow(&link, &signals, guard).is_some() {}
     }
-    complain("guarded-bash: refused: the guard is gone, and nothing may run without it.\n");
+    // Not through the lock of `stderr`, which the guard may have taken to its grave.
+    _ = nix::unistd::write(
+        std::io::stderr(),
+        b"guarded-bash: refused: the guard is gone, and nothing may run without it.\n",
+    );
     sys::exit_now(REFUSED_STATUS)
 }
 

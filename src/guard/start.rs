@@ -22,7 +22,7 @@ use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::net::UnixStream;
+
 use std::sync::Arc;
 
 pub fn main() -> i32 {
@@ -45,23 +45,21 @@ fn begin(mask: Signals) -> Result<std::convert::Infallible> {
 
     let caller = Pid::parent();
     let ignores_children = sys::set_child_signal_to_default();
-    let (near, far) = UnixStream::pair()?;
-    if let Some(guard) = sys::fork_at_start().context("cannot start the guard")? {
-        drop(far);
-        stand_in::stand_in(near, Some(guard));
-    }
-    drop(near);
-    let link = Arc::new(Link::new(far, Process(Pid::parent()), true));
     let spawn = Spawn {
         mask,
         dispositions: vec![(libc::SIGCHLD, true); ignores_children.into()],
         dies_with_guard: true,
         ..Spawn::default()
     };
-    let Err(error) = guard(&link, caller, as_bash(arguments), enclosing, spawn);
-    complain(&format!("guarded-bash: {error:#}. Nothing was run.\n"));
-    link.report_end(REFUSED_STATUS << 8, true);
-    sys::exit_now(0)
+    let as_guard = |socket| {
+        let link = Arc::new(Link::new(socket, Process(Pid::parent()), true));
+        let Err(error) = guard(&link, caller, as_bash(arguments), enclosing, spawn);
+        complain(&format!("guarded-bash: {error:#}. Nothing was run.\n"));
+        link.report_end(REFUSED_STATUS << 8, true);
+        sys::exit_now(0)
+    };
+    sys::prefer_one_heap();
+    sys::split(|link, guard| stand_in::stand_in(link, Some(guard)), as_guard).context("cannot start the guard")
 }
 
 /// bash shows its name in messages and as `$0`, and a leading dash makes it a login shell.
@@ -82,7 +80,6 @@ fn guard(
     spawn: Spawn,
 ) -> Result<std::convert::Infallible> {
     nix::sys::prctl::set_child_subreaper(true)?;
-sys::prefer_one_heap();
     let how = Invocation::parse(&arguments[1..]);
     let is_interactive = how.is_interactive(|| io::stdin().is_terminal());
     let mut situation =
@@ -113,7 +110,8 @@ sys::prefer_one_heap();
     let mut first_program = None;
     if let Some(text) = text.as_ref().filter(|_| !how.runs_nothing && !is_interactive) {
         let report = Judge(&policy).text(text, folder, &how);
-        let external = report.steps.iter().filter(|step| !step.effects.uses.is_empty() || step.effects.entry.is_empty());
+        let external =
+            report.steps.iter().filter(|step| !step.effects.uses.is_empty() || step.effects.entry.is_empty());
         first_program = external.filter_map(|step| step.words.first()?.value()?.to_str()).next().map(String::from);
         findings.extend(report.findings);
     }

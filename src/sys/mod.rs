@@ -3,6 +3,7 @@
 
 mod signals;
 mod spawn;
+mod split;
 
 use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
@@ -15,6 +16,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 pub use signals::{Signals, act_as_if_signalled, send_signal, set_child_signal_to_default, take_pending};
 pub use spawn::{Grouping, Spawn};
+pub use split::split;
 
 /// Defines C's `main`. Rust's own would ignore SIGPIPE and fill closed descriptors, and bash would inherit both.
 #[macro_export]
@@ -27,15 +29,6 @@ macro_rules! c_main {
             $main()
         }
     };
-}
-
-/// Forks, and returns the child's pid to the parent. Called once, at the very start.
-pub fn fork_at_start() -> nix::Result<Option<Pid>> {
-    // SAFETY: the program has started no thread yet.
-    Ok(match unsafe { nix::unistd::fork() }? {
-        nix::unistd::ForkResult::Parent { child } => Some(child),
-        nix::unistd::ForkResult::Child => None,
-    })
 }
 
 /// Ends the process without tearing anything down first.

@@ -1,0 +1,78 @@
+//! Becomes two processes that share their memory. A `fork` would copy it, fault it in again and tear it down twice.
+
+use nix::errno::Errno;
+use nix::unistd::Pid;
+use std::convert::Infallible;
+use std::ffi::{c_int, c_void};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+/// Written by the kernel.
+static CHILD: AtomicI32 = AtomicI32::new(0);
+
+/// Runs `parent` in this process and `child` in a new one, each with its end of a link. Called once, at the start, with
+/// every signal blocked.
+///
+/// The child takes over this thread's stack and thread-local storage, so this thread never runs again, and `parent`
+/// gets a thread of its own.
+pub fn split(
+    parent: fn(UnixStream, Pid) -> !,
+    child: impl FnOnce(UnixStream) -> Infallible,
+) -> std::io::Result<Infallible> {
+    let (near, far) = UnixStream::pair()?;
+    let parents_end = near.as_raw_fd();
+    std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
+        map_heap();
+        while CHILD.load(Ordering::SeqCst) == 0 {
+            futex(libc::FUTEX_WAIT, 0);
+        }
+        parent(near, Pid::from_raw(CHILD.load(Ordering::SeqCst)))
+    })?;
+    let mut child = Some((child, far, parents_end));
+    start_below(&mut child)?;
+    futex(libc::FUTEX_WAKE, 1);
+    loop {
+        // SAFETY: with every signal blocked it never returns, and so never sets the errno that is now the child's.
+        unsafe { libc::syscall(libc::SYS_ppoll, 0, 0, 0, 0, 0) };
+    }
+}
+
+fn start_below<Work: FnOnce(UnixStream) -> Infallible>(
+    child: &mut Option<(Work, UnixStream, RawFd)>,
+) -> nix::Result<c_int> {
+    const ROOM_FOR_SLEEPING: usize = 8 << 10;
+    extern "C" fn run<Work: FnOnce(UnixStream) -> Infallible>(child: *mut c_void) -> c_int {
+        // SAFETY: it points into the frame of a thread that no longer uses it. The parent's end is closed only in this
+        // process's table, where nothing owns it.
+        let taken = unsafe {
+            (*child.cast::<Option<(Work, UnixStream, RawFd)>>()).take().inspect(|(.., other)| _ = libc::close(*other))
+        };
+        taken.map_or(1, |(work, link, _)| match work(link) {})
+    }
+    let marker = 0u8;
+    let stack = (&raw const marker).wrapping_sub(ROOM_FOR_SLEEPING).map_addr(|address| address & !15).cast_mut();
+    let flags = libc::CLONE_VM | libc::CLONE_PARENT_SETTID | libc::SIGCHLD;
+    // SAFETY: the stack below this frame is unused, and this thread makes only two shallow system calls from here on.
+    Errno::result(unsafe {
+        libc::clone(run::<Work>, stack.cast(), flags, std::ptr::from_mut(child).cast(), CHILD.as_ptr())
+    })
+}
+
+fn futex(operation: c_int, value: i32) {
+    // SAFETY: the word is a static, and there is no time-out to read.
+    unsafe { libc::syscall(libc::SYS_futex, CHILD.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, 0) };
+}
+
+/// Maps the free part of the heap in one call, on a core that is idle, so that the child need not fault it in by pages.
+fn map_heap() {
+    const PAGE: usize = 4096;
+    const NEEDED_AT_START: usize = 140 << 10;
+    let probe = std::hint::black_box(Box::new([0u8; 2000]));
+    let start = probe.as_ptr().map_addr(|address| address & !(PAGE - 1));
+    // SAFETY: `sbrk(0)` only reports. The advice changes no content, and a kernel that does not know it ignores it.
+    unsafe {
+        let free = libc::sbrk(0).addr().saturating_sub(start.addr());
+        libc::madvise(start.cast_mut().cast(), free.min(NEEDED_AT_START), libc::MADV_POPULATE_WRITE);
+    }
+}

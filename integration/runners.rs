@@ -312,7 +312,7 @@ mod example_policies {
     fn ci_lets_git_be_configured_but_not_push() {
         let home = Home::new();
         home.config(&contrib("policies/ci.toml"));
-        home.guarded("git config --global user.name Pipeline").silent();
+        home.guarded("mkdir ~/reports && git config --global user.name Pipeline").silent();
         assert!(home.read(".gitconfig").contains("Pipeline"));
         assert!(home.guarded("git push").refused().contains("This pipeline only tests."));
         assert_verdicts(&home, &[("sudo apt-get update", "allow")]);

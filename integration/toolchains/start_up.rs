@@ -20,6 +20,15 @@ fn assert_loads(home: &Home, text: &str, expected: &str) {
     assert!(!shown.contains("bash: ") && !shown.contains("denied"), "{shown}");
 }
 
+/// Debian packages neither pyenv nor micromamba, so their tests run only where they are.
+fn is_missing(program: &str) -> bool {
+    let is_missing = guarded_bash::context::programs_on_path(program).next().is_none();
+    if is_missing {
+        eprintln!("skipped: {program} is not on PATH");
+    }
+    is_missing
+}
+
 fn install_pyenv(home: &mut Home) {
     let root = own_output("pyenv root");
     for part in ["bin", "libexec", "pyenv.d", "completions"] {
@@ -32,6 +41,9 @@ fn install_pyenv(home: &mut Home) {
 #[test]
 #[ignore = "slow, and needs pyenv"]
 fn pyenv_loads() {
+    if is_missing("pyenv") {
+        return;
+    }
     let mut home = Home::bare();
     install_pyenv(&mut home);
     assert_loads(&home, "python -c 'import sys; print(sys.prefix[-12:])'", "versions/own\n");
@@ -40,6 +52,9 @@ fn pyenv_loads() {
 #[test]
 #[ignore = "needs pyenv, and downloads pytest"]
 fn pip_installs_through_the_shims_of_pyenv() {
+    if is_missing("pyenv") {
+        return;
+    }
     let twins = Twins::new(|home| {
         install_pyenv(home);
         allow_downloads(home);
@@ -66,6 +81,9 @@ fn cargo_loads() {
 #[test]
 #[ignore = "needs micromamba, and downloads conda"]
 fn conda_loads() {
+    if is_missing("micromamba") {
+        return;
+    }
     let mut home = Home::bare();
     allow_downloads(&mut home);
     install(&home, &own_output("realpath \"$(command -v micromamba)\""), ".local/bin/micromamba");

@@ -18,7 +18,13 @@ pub type Holder = Option<(Process, u64)>;
 pub struct Approvals {
     scopes: HashMap<Holder, Vec<Scope>>,
     /// What was made under a yes or a rule's leave, and is its maker's to change again.
-    made: HashMap<Canonical, Holder>,
+    made: HashMap<Canonical, Made>,
+}
+
+pub struct Made {
+    pub maker: Holder,
+    /// False where a rule let it be made: a link in a cache's place would widen the next fence.
+    pub may_be_replaced: bool,
 }
 
 pub fn holder(process: Process) -> Holder {
@@ -33,8 +39,8 @@ impl Approvals {
         self.scopes.entry(holder).or_default().push(scope);
     }
 
-    pub fn note_made(&mut self, path: &Canonical, holder: Holder) {
-        self.made.insert(path.clone(), holder);
+    pub fn note_made(&mut self, path: &Canonical, made: Made) {
+        self.made.insert(path.clone(), made);
     }
 }
 
@@ -67,9 +73,13 @@ impl Guard {
         let scopes: Vec<_> = holders.iter().filter_map(|holder| approvals.scopes.get(holder)).flatten().collect();
         let exact: std::collections::HashSet<_> = scopes.iter().copied().collect();
         findings.retain(|finding| {
-            let was_made = |path: &Canonical| approvals.made.get(path).is_some_and(|maker| holders.contains(maker));
+            let was_made = |path: &Canonical, manner| {
+                approvals.made.get(path).is_some_and(|made| {
+                    holders.contains(&made.maker) && (made.may_be_replaced || manner != Manner::Plant)
+                })
+            };
             let is_held = match &finding.subject {
-                Subject::Path { path, .. } if was_made(path.canonical()) => true,
+                Subject::Path { path, manner, .. } if was_made(path.canonical(), *manner) => true,
                 Subject::Path { access: Access::Write, manner: Manner::MakeFolder, path, .. }
                     if scopes.iter().any(|scope| leads_to(scope, path.canonical())) =>
                 {

@@ -1,6 +1,6 @@
 //! Judges a file call that the hook reports: before it is made, or after the fence has refused it.
 
-use super::approvals::holder;
+use super::approvals::{Made, holder};
 use super::call::{FileCall, Need, fails_anyway, needs};
 use super::gate::{Reply, Request};
 use super::identity::Identity;
@@ -172,7 +172,7 @@ impl Guard {
             return;
         }
         let workspace = self.policy.workspace();
-        // What a rule allows needs no note, and a note would let a link be put in a cache's place.
+
         let is_plainly_allowed = call.op != op::BIND
             && findings.last().is_some_and(|finding| {
                 finding.verdict() == Verdict::Allow && finding.shown_path().is_some_and(|path| path.canonical() == made)
@@ -185,8 +185,8 @@ impl Guard {
         let mut approvals = lock(&self.approvals);
         if is_free && is_scratch_repository {
             approvals.hold(Scope::path(Access::Write, &made.entry("hooks"), true), maker);
-        } else if !is_plainly_allowed || is_dotenv(made.name()) {
-            approvals.note_made(made, maker);
+        } else if !is_free || is_dotenv(made.name()) {
+            approvals.note_made(made, Made { maker, may_be_replaced: is_free || !is_plainly_allowed });
         }
     }
 }

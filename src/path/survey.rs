@@ -16,12 +16,14 @@ enum Kind {
     Plain,
 }
 
+type Kinds = Vec<(Vec<u8>, Kind)>;
+
 #[derive(Default)]
 pub struct Survey {
     /// For each listed folder, its names and what they are.
-    listings: Vec<(Canonical, Vec<(Vec<u8>, Kind)>)>,
+    listings: Vec<(Canonical, Kinds)>,
     /// Folders on the way that were looked at one by one.
-    seen: Mutex<Vec<(Vec<u8>, Kind)>>,
+    seen: Mutex<Kinds>,
 }
 
 fn kind_in(known: &[(Vec<u8>, Kind)], wanted: &[u8]) -> Option<Kind> {

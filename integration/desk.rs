@@ -100,3 +100,15 @@ subprocess.call('f=~/.netrc; cat $f', shell=True)";
         home.guarded("guarded-bashctl desk").refused();
     }
 }
+
+#[test]
+fn it_ends_with_its_terminal() {
+    if crate::support::is_nested() {
+        return;
+    }
+    let home = Home::new();
+    let mut desk = Desk::open(&home);
+    desk.0.hang_up();
+    desk.0.wait();
+    home.guarded("cat link-key").refused();
+}

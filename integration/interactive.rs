@@ -165,3 +165,12 @@ fn a_guarded_command_can_be_suspended_from_an_ordinary_shell() {
     terminal.send("it\r");
     terminal.expect("got it");
 }
+
+#[test]
+fn closing_the_terminal_hangs_the_shell_up() {
+    let home = Home::new();
+    let mut terminal = shell(&home, "trap 'touch hung-up; exit' HUP");
+    terminal.hang_up();
+    terminal.wait();
+    assert!(home.has("project/hung-up"));
+}

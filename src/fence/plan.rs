@@ -35,11 +35,19 @@ fn all_rights(accesses: &[Access]) -> Rights {
     accesses.iter().map(|&access| rights(access)).fold(Rights::empty(), |all, own| all | own)
 }
 
+/// The fixed prefix of a rule that asks or denies.
+struct Guarded<'a> {
+    path: &'a Canonical,
+    layer: Layer,
+    is_glob: bool,
+    /// The rule's place in the policy.
+    position: usize,
+}
+
 struct Planner<'a> {
     policy: &'a Policy,
     actor: &'a Actor,
-    /// The fixed prefixes of the rules that ask or deny.
-    guarded: Vec<(&'a Canonical, Layer, bool)>,
+    guarded: Vec<Guarded<'a>>,
     sockets: Vec<Canonical>,
     plan: Plan,
 }
@@ -52,16 +60,25 @@ impl Plan {
             condition.holds_throughout(actor.unwrap_or(&anyone))
                 && (actor.is_some() || *condition != Condition::OnDemand)
         };
-        let rules = || policy.path_rules().iter().filter(|rule| is_wanted(&rule.condition));
-        let patterns = |rule| policy.patterns(rule).iter().map(move |pattern| (rule, pattern));
-        // A glob that could match anywhere would close the whole fence, so it rests on the hook.
-        let guarded = rules().filter(|rule| rule.ruling.verdict != Verdict::Allow).flat_map(patterns);
-        let guarded =
-            guarded.filter(|(_, pattern)| pattern.glob.is_none() || !policy.places().holds_home(&pattern.root));
-        let guarded = guarded
-            .filter(|(rule, pattern)| pattern.may_exist || actor.is_some() || rule.ruling.layer != Layer::BuiltIn);
-        let guarded =
-            guarded.map(|(rule, pattern)| (&pattern.root, rule.ruling.layer, pattern.glob.is_some())).collect();
+        let patterns = |are_allowed: bool| {
+            let rules = policy.path_rules().iter().enumerate();
+            let rules = rules.filter(move |(_, rule)| {
+                is_wanted(&rule.condition) && (rule.ruling.verdict == Verdict::Allow) == are_allowed
+            });
+            rules
+                .flat_map(|(position, rule)| policy.patterns(rule).iter().map(move |pattern| (position, rule, pattern)))
+        };
+        let guarded = patterns(false)
+            // A glob that could match anywhere would close the whole fence, so it rests on the hook.
+            .filter(|(.., pattern)| pattern.glob.is_none() || !policy.places().holds_home(&pattern.root))
+            .filter(|(_, rule, pattern)| pattern.may_exist || actor.is_some() || rule.ruling.layer != Layer::BuiltIn)
+            .map(|(position, rule, pattern)| Guarded {
+                path: &pattern.root,
+                layer: rule.ruling.layer,
+                is_glob: pattern.glob.is_some(),
+                position,
+            })
+            .collect();
         let mut planner = Planner {
             policy,
             actor: actor.unwrap_or(&anyone),
@@ -70,20 +87,21 @@ impl Plan {
             plan: Self::default(),
         };
 
-        let allowed = rules().filter(|rule| rule.ruling.verdict == Verdict::Allow).flat_map(patterns);
         // A program's own fence is built later, when a folder that was missing at the start may have been made.
         let may_exist = |pattern: &Pattern| pattern.may_exist || actor.is_some() && pattern.root.exists();
-        for (rule, pattern) in allowed.filter(|(_, pattern)| may_exist(pattern) && pattern.glob.is_none()) {
-            planner.open(&pattern.root, &rule.accesses, true);
+        for (position, rule, pattern) in
+            patterns(true).filter(|(.., pattern)| may_exist(pattern) && pattern.glob.is_none())
+        {
+            planner.open(&pattern.root, &rule.accesses, Some(position));
         }
         for scope in policy.granted() {
             if let Scope::Path { access, path, below } = scope
                 && (below || !path.to_canonical().is_folder())
             {
-                planner.open(&path.to_canonical(), &[access.0], true);
+                planner.open(&path.to_canonical(), &[access.0], Some(0));
             }
         }
-        openings.iter().for_each(|opening| planner.open(&opening.path, &[opening.access], false));
+        openings.iter().for_each(|opening| planner.open(&opening.path, &[opening.access], None));
         planner.plan
     }
 
@@ -138,13 +156,13 @@ impl Planner<'_> {
         self.policy.rule_on_path(&Query::new(access, &path.clone().into(), self.actor)).verdict == Verdict::Allow
     }
 
-    /// `may_be_overruled` is false for what a person has just approved.
-    fn open(&mut self, root: &Canonical, accesses: &[Access], may_be_overruled: bool) {
-        let is_overruled = may_be_overruled && self.guarded.iter().any(|(guarded, ..)| root.is_within(guarded));
-        let is_under_glob = may_be_overruled
-            && self.guarded.iter().any(|&(guarded, _, is_glob)| {
-                is_glob && root.is_within(guarded) && !self.policy.workspace().contains(root)
-            });
+    /// `position` is that of the rule that allows it. It is `None` for what has just been approved.
+    fn open(&mut self, root: &Canonical, accesses: &[Access], position: Option<usize>) {
+        let outranks =
+            |guarded: &&Guarded| position.is_some_and(|own| guarded.position > own || guarded.layer == Layer::System);
+        let above = || self.guarded.iter().filter(outranks).filter(|guarded| root.is_within(guarded.path));
+        let is_overruled = above().next().is_some();
+        let is_under_glob = above().any(|guarded| guarded.is_glob) && !self.policy.workspace().contains(root);
         let accesses: Vec<_> = accesses
             .iter()
             .copied()
@@ -155,21 +173,20 @@ impl Planner<'_> {
             return;
         }
         // Inside the workspace new files must be free, so rules there rest on the hook.
-        let inside = self
-            .guarded
-            .iter()
-            .filter(|(path, ..)| *path != root && path.is_within(root) && !self.policy.workspace().contains(path));
-        let hole = |&(path, layer, is_glob): &(&Canonical, Layer, bool)| {
+        let inside = self.guarded.iter().filter(|&&Guarded { path, .. }| {
+            path != root && path.is_within(root) && !self.policy.workspace().contains(path)
+        });
+        let hole = |&Guarded { path, layer, is_glob, .. }: &Guarded| {
             let is_closed = |&wanted: &Access| match wanted {
                 Access::Read => access(path.as_path(), AccessFlags::R_OK).is_ok(),
                 _ => layer != Layer::BuiltIn || path.exists(),
-            } && (is_glob || !self.is_allowed(wanted, path));
+            } && (is_glob || layer == Layer::Fallback || !self.is_allowed(wanted, path));
             Hole {
                 path: path.clone(),
                 rights: all_rights(&accesses.iter().copied().filter(is_closed).collect::<Vec<_>>()),
             }
         };
-        let sockets = self.sockets.iter().filter(|path| path.is_within(root) && may_be_overruled);
+        let sockets = self.sockets.iter().filter(|path| path.is_within(root) && position.is_some());
         let sockets = sockets.map(|path| Hole { path: path.clone(), rights: rights(Access::Connect) });
         let holes: Vec<_> = inside.map(hole).chain(sockets).filter(|hole| hole.rights.intersects(wanted)).collect();
         self.open_around(root, wanted, &holes.iter().collect::<Vec<_>>());

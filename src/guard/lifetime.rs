@@ -96,7 +96,6 @@ impl Guard {
             if run.was_refused { REFUSED_STATUS << 8 } else { status }
         };
         if super::supervise::has_children() {
-            self.approver.interrupt();
             sys::release(&[2]);
             _ = nix::unistd::setsid();
             link.report_end(status, false);

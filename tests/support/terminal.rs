@@ -44,6 +44,11 @@ impl Terminal {
         self.master.write_all(keys.as_bytes()).unwrap();
     }
 
+    /// Closes the terminal under the program, as closing its window does.
+    pub fn hang_up(&mut self) {
+        self.master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK).unwrap();
+    }
+
     pub fn resize(&self, columns: u16, rows: u16) {
         resize(&self.device, columns, rows);
     }

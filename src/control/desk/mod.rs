@@ -8,11 +8,13 @@ use crate::approval::desk::{is_trusted, receive_line, with_socket_path};
 use crate::context::Places;
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::fcntl::{Flock, FlockArg};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use state::Desk;
 use std::fs::{self, File};
 use std::io::{IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -46,6 +48,12 @@ pub fn run() -> Result<ExitCode> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, is_told_to_stop.clone())?;
     }
+
+    // The terminal library would spin for ever on a terminal that is gone, and guards would wait for its answer.
+    std::thread::spawn(|| {
+        while poll(&mut [PollFd::new(std::io::stdin().as_fd(), PollFlags::empty())], PollTimeout::NONE).is_err() {}
+        std::process::exit(0)
+    });
 
     let mut desk = Desk::new(places.clone());
     let result = ratatui::run(|terminal| -> Result<()> {

@@ -242,3 +242,11 @@ fn a_link_in_the_place_of_a_free_folder_opens_nothing() {
     assert!(home.guarded("python3 plant.py").stderr.contains("guarded-bash: denied") && !home.has(".npm"));
     home.guarded("cat ~/other/src/main.c").refused();
 }
+
+#[test]
+fn only_a_scratch_repository_may_name_its_hooks_unasked() {
+    let home = Home::new();
+    let enter = "mkdir -p ~/.cache/r; cd ~/.cache/r; git init -q";
+    home.guarded(&format!("{enter}; git config core.hooksPath h")).silent();
+    home.guarded(&format!("{enter}; GIT_DIR=~/project/.git git config core.hooksPath h")).refused();
+}

@@ -44,6 +44,9 @@ fn assert_blocked(ran: Ran, cause: &str) {
 
 #[test]
 fn bad_input_a_denial_and_an_invalid_config_all_block() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     for (agent, tool) in TOOLS {
         for input in ["", "{", "[]", r#"{"tool_name": 1}"#] {
@@ -61,6 +64,9 @@ fn bad_input_a_denial_and_an_invalid_config_all_block() {
 
 #[test]
 fn a_rule_for_one_agent_leaves_the_others_alone() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     home.config("[[command]]\nmatch = ['git push *']\nverdict = 'deny'\nagent = 'goose'\n");
     assert_blocked(call(&home, "goose", "git push"), "git push");
@@ -69,6 +75,9 @@ fn a_rule_for_one_agent_leaves_the_others_alone() {
 
 #[test]
 fn an_agent_whose_shell_is_not_the_guard_is_blocked() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home().with("CLAUDE_CODE_SHELL", "/bin/bash");
     assert_blocked(call(&home, "claude", "ls"), "CLAUDE_CODE_SHELL");
 }
@@ -81,6 +90,9 @@ fn with_nobody_at_the_agent_the_question_is_left_to_the_guard() {
 
 #[test]
 fn a_rewritten_command_means_the_same_and_is_guarded_in_any_shell() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     for (agent, field) in [("codex", "updatedInput"), ("gemini", "tool_input")] {
         let in_sh = |command| {
@@ -95,6 +107,9 @@ fn a_rewritten_command_means_the_same_and_is_guarded_in_any_shell() {
 
 #[test]
 fn a_pass_works_once_and_for_its_own_command_only() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     let command = asked(&home, OUTSIDE);
     home.guarded(OUTSIDE).refused();
@@ -106,6 +121,9 @@ fn a_pass_works_once_and_for_its_own_command_only() {
 
 #[test]
 fn a_pass_covers_only_what_was_shown() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     let command = asked(&home, &format!("{OUTSIDE} >/dev/null; cat \"$(echo ~/.netrc)\""));
     assert!(home.guarded(&command).refused().contains(".netrc"));
@@ -113,6 +131,9 @@ fn a_pass_covers_only_what_was_shown() {
 
 #[test]
 fn a_pass_covers_the_loss_that_was_shown_but_not_a_greater_one() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     let command = asked(&home, "git reset -q --hard");
     home.write("project/README.md", "edited since\n");
@@ -123,6 +144,9 @@ fn a_pass_covers_the_loss_that_was_shown_but_not_a_greater_one() {
 
 #[test]
 fn the_model_cannot_use_the_pass_that_a_no_left_behind() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     let declined = asked(&home, OUTSIDE);
     asked(&home, &declined);
@@ -131,6 +155,9 @@ fn the_model_cannot_use_the_pass_that_a_no_left_behind() {
 
 #[test]
 fn a_guarded_command_cannot_issue_or_read_a_pass() {
+    if crate::support::is_nested() {
+        return;
+    }
     let home = attended_home();
     asked(&home, OUTSIDE);
     home.write("project/call.json", &home.read("input.json"));

@@ -116,6 +116,9 @@ impl Guard {
             words.splice(..1, ["git".into(), subcommand.into()]);
             name = Some("git");
         }
+        if let Some(git_folder) = crate::context::value_in(environment, "GIT_DIR").filter(|_| name == Some("git")) {
+            words.insert(1, ["--git-dir".as_ref(), git_folder].join(std::ffi::OsStr::new("=")));
+        }
         let mut report = judge.command(name, &words, folder);
         for _ in 0..8 {
             let Some(expanded) = report.steps.first().and_then(|step| self.assessor().expand_alias(step, environment))

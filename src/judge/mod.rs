@@ -85,7 +85,10 @@ impl Judge<'_> {
         let mut findings = Vec::new();
         for step in &steps {
             let first = findings.len();
-            findings.extend(self.command_finding(step));
+            // Whether a wrapped program is the installed one is known only when it is exec'd in its turn.
+            let is_premature =
+                |finding: &Finding| moment == Moment::Gate && step.wrapper.is_some() && finding.ruling.is_built_in();
+            findings.extend(self.command_finding(step).filter(|finding| !is_premature(finding)));
             self.path_findings(step, moment, &mut findings, &mut deferred);
             findings[first..].iter_mut().for_each(|finding| finding.line = Some(step.line));
         }
@@ -114,10 +117,30 @@ impl Judge<'_> {
             .into_iter()
             .chain(if lowered.is_empty() { rest.to_vec() } else { lowered.iter().map(|word| &**word).collect() })
             .collect();
-        let reach = policy::reach(&words).filter(|_| step.is_installed || words[0] == "guarded-bashctl");
-        let ruling = self.0.rule_on_command(&[&words, &plain], reach)?;
+        let reach = policy::reach(&words).filter(|_| step.is_installed);
+        let ruling = self.0.rule_on_command(&[&words, &plain], step.is_installed)?;
+        if ruling.is_built_in() && self.configures_elsewhere(step) {
+            return None;
+        }
         let actor = Actor::with_effects(&words[0].to_string_lossy(), effects);
         Some(Finding::new(actor, Subject::Command { words: words.iter().map(Into::into).collect(), reach }, ruling))
+    }
+
+    /// Whether it is `git config` on a scratch repository, or on the user's own file, which path rules guard.
+    fn configures_elsewhere(self, step: &Step) -> bool {
+        let effects = &step.effects;
+        if effects.entry != "git config" || effects.has_option("--git-dir -f --file") {
+            return false;
+        }
+        let folder = step
+            .folder
+            .as_ref()
+            .zip(effects.within.as_ref())
+            .map(|(folder, within)| folder.resolve(within, Last::Follow));
+        let git_folder =
+            folder.and_then(|folder| folder.ancestors().map(|top| top.entry(".git")).find(Canonical::exists));
+        effects.has_option("--global --system")
+            || git_folder.is_some_and(|git| git.is_folder() && self.0.is_scratch(&git))
     }
 
     fn path_findings(self, step: &Step, moment: Moment, findings: &mut Vec<Finding>, deferred: &mut Vec<Deferred>) {

@@ -216,8 +216,11 @@ impl Policy {
     }
 
     /// `None` if no rule speaks of this command. `spellings` are its words, and those without wrappers' options.
-    pub fn rule_on_command(&self, spellings: &[&[&OsStr]], reach: Option<Reach>) -> Option<Arc<Ruling>> {
-        let matches = |rule: &CommandRule| spellings.iter().any(|words| rule.matches(words));
+    pub fn rule_on_command(&self, spellings: &[&[&OsStr]], is_installed: bool) -> Option<Arc<Ruling>> {
+        let matches = |rule: &CommandRule| {
+            (is_installed || !rule.ruling.is_built_in()) && spellings.iter().any(|words| rule.matches(words))
+        };
+        let reach = reach(spellings[0]).filter(|_| is_installed);
         let [base, tightening] =
             decide(&self.commands, |rule| &rule.ruling, matches).map(|rule| rule.map(|rule| rule.ruling.clone()));
         let base = base.or_else(|| reach.map(|_| Arc::new(command::outside_the_fence())));

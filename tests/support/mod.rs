@@ -37,7 +37,8 @@ pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }
 
-/// Whether the tests themselves run under guarded-bash, where nothing can be mounted and no privilege gained.
+/// Whether the tests themselves run under guarded-bash, where nothing can be mounted, no privilege gained, and
+/// neither the desk nor an agent's hook will serve.
 pub fn is_nested() -> bool {
     guarded_bash::guard::Gate::enclosing().is_some()
 }

@@ -111,6 +111,10 @@ fn scripts_behave_as_under_bash() {
 #[test]
 fn linked_as_bash_first_on_path_it_does_not_find_itself_and_nests_deeply() {
     let home = Home::new();
+    // Under a guard, that name would only join it.
+    if crate::support::is_nested() {
+        return;
+    }
     home.bash("ln -s guarded-bash ~/.local/bin/bash").silent();
     home.write(
         "project/again",

@@ -167,10 +167,13 @@ fn a_guarded_command_can_be_suspended_from_an_ordinary_shell() {
 }
 
 #[test]
-fn closing_the_terminal_hangs_the_shell_up() {
+fn closing_the_terminal_ends_the_shell_and_its_jobs() {
     let home = Home::new();
-    let mut terminal = shell(&home, "trap 'touch hung-up; exit' HUP");
+    let mut terminal = shell(&home, "");
+    enter(&mut terminal, "sleep 60 & echo $! > pid");
     terminal.hang_up();
     terminal.wait();
-    assert!(home.has("project/hung-up"));
+    let job =
+        guarded_bash::context::Process(nix::unistd::Pid::from_raw(home.read("project/pid").trim().parse().unwrap()));
+    wait_until("the job has ended", || job.status().is_none_or(|status| status.is_dead));
 }

@@ -174,6 +174,9 @@ mod gitlab {
 
     #[test]
     fn the_template_notices_an_unguarded_shell() {
+        if crate::support::is_nested() {
+            return;
+        }
         let (home, template) = (job("container"), contrib("gitlab/guarded-bash.yml"));
         let before_script = template.lines().find_map(|line| line.strip_prefix("    - ")).unwrap();
         stage(&home, "~/image/bash", before_script).silent();

@@ -96,6 +96,9 @@ impl Guard {
             if run.was_refused { REFUSED_STATUS << 8 } else { status }
         };
         if super::supervise::has_children() {
+            if self.is_interactive && status != libc::SIGHUP {
+                hang_up_if_terminal_is_gone();
+            }
             sys::release(&[2]);
             _ = nix::unistd::setsid();
             link.report_end(status, false);
@@ -106,5 +109,16 @@ impl Guard {
             link.report_end(status, true);
         }
         sys::exit_now(0)
+    }
+}
+
+/// bash may meet the end of its input before the hang-up has been passed on, and then does not pass it to its jobs.
+fn hang_up_if_terminal_is_gone() {
+    if nix::sys::termios::tcgetattr(std::io::stderr()) == Err(nix::Error::EIO) {
+        let session = nix::unistd::getsid(None).ok();
+        let jobs = context::Process::current().descendants().into_iter();
+        for job in jobs.filter(|job| job.status().map(|status| status.session) == session) {
+            [libc::SIGHUP, libc::SIGCONT].iter().for_each(|&signal| _ = sys::send_signal(job.0, signal));
+        }
     }
 }

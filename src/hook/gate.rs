@@ -112,7 +112,8 @@ impl Gate {
     }
 
     pub fn watches_removal(&self, path: &[u8]) -> bool {
-        self.watches_write(path) || self.mode == mode::REMOVER && self.is_below(&[entry::WORKSPACE], path)
+        self.watches_write(path)
+            || self.mode == mode::REMOVER && self.is_below(&[entry::WORKSPACE, entry::INNER_WORKSPACE], path)
     }
 
     pub fn watches_change(&self, path: &[u8]) -> bool {

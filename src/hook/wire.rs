@@ -48,6 +48,8 @@ pub mod entry {
     pub const FREE_FOLDER: u8 = b'f';
     /// A workspace folder, which is free as well.
     pub const WORKSPACE: u8 = b'W';
+    /// A nested guard's workspace, which the outer guard may not count as free.
+    pub const INNER_WORKSPACE: u8 = b'V';
     /// Only shells report their files.
     pub const SHELLS_ONLY: u8 = b's';
     /// Programs in `/bin` and `/usr/bin` that are allowed whatever their arguments, each between slashes.

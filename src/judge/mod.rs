@@ -139,7 +139,9 @@ impl Judge<'_> {
             .map(|(folder, within)| folder.resolve(within, Last::Follow));
         let git_folder =
             folder.and_then(|folder| folder.ancestors().map(|top| top.entry(".git")).find(Canonical::exists));
+        // After other steps, only the gate can tell which repository it is.
         effects.has_option("--global --system")
+            || !step.earlier.is_empty()
             || git_folder.is_some_and(|git| git.is_folder() && self.0.is_scratch(&git))
     }
 

@@ -115,8 +115,14 @@ extern "C" fn become_program(child: *mut c_void) -> c_int {
     // SAFETY: `start` passes its `Child`, whose lists end with a null and point to strings that outlive the call.
     unsafe {
         let child = &mut *child.cast::<Child>();
+        // Not libc's function, which a hook may have replaced with one that needs more stack.
         let exec = |()| {
-            Errno::result(libc::execve(child.program.as_ptr(), child.arguments.as_ptr(), child.environment.as_ptr()))
+            Errno::result(libc::syscall(
+                libc::SYS_execve,
+                child.program.as_ptr(),
+                child.arguments.as_ptr(),
+                child.environment.as_ptr(),
+            ))
         };
         child.failure = child.spawn.prepare().and_then(exec).err();
         libc::_exit(127)

@@ -31,8 +31,8 @@ impl Entries {
 
     /// Adds what an enclosing guard watches. A folder that is free here need not be free there.
     pub fn add_enclosing(&mut self, fields: &[u8]) {
-        self.0
-            .retain(|own| ![entry::FREE_FOLDER, entry::WORKSPACE, entry::SHELLS_ONLY, entry::INERT].contains(&own[0]));
+        self.0.iter_mut().filter(|own| own[0] == entry::WORKSPACE).for_each(|own| own[0] = entry::INNER_WORKSPACE);
+        self.0.retain(|own| ![entry::FREE_FOLDER, entry::SHELLS_ONLY, entry::INERT].contains(&own[0]));
         let fields = fields.split(|&byte| byte == GATE_SEPARATOR).filter_map(<[u8]>::split_first);
         fields
             .filter(|(kind, _)| ![entry::FREE_FOLDER, entry::SETTINGS, entry::SHELLS_ONLY, entry::INERT].contains(kind))

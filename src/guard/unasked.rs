@@ -12,6 +12,9 @@ use crate::wire::{STREAM_MODE, op, question, state};
 use nix::errno::Errno;
 
 fn is_private_key(path: &Canonical) -> bool {
+    if path.name().as_encoded_bytes().starts_with(b"id_") && path.as_path().extension().is_none() {
+        return true;
+    }
     let mut start = [0; 10];
     path.as_path().is_file()
         && std::fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()

@@ -114,7 +114,11 @@ impl Condition {
                     is_dotenv(path.name()) || query.path.lexical().as_path().file_name().is_some_and(is_dotenv);
                 let is_guarded = match query.access {
                     Access::Read => actor.is_shell || actor.is_reader || query.manner == Manner::MoveAway,
-                    _ => !is_git() && ![Manner::Append, Manner::Metadata].contains(&query.manner),
+                    _ => {
+                        !is_git()
+                            && actor.tool_name() != Some("touch")
+                            && ![Manner::Append, Manner::Metadata].contains(&query.manner)
+                    }
                 };
                 is_named
                     && is_guarded

@@ -36,7 +36,7 @@ pub(super) fn owners() -> impl Iterator<Item = PathRule> {
         owned("docker docker-compose", "", FILES, "~/.docker"),
         owned("psql pg_dump mysql", "*--print-defaults*", READ, "~/.pgpass ~/.my.cnf"),
         owned("hf huggingface-cli", "* token*", READ, "~/.cache/huggingface/token"),
-        owned("git", "", READ, "~/**/*gitconfig* ~/.gitignore?*"),
+        owned("git", "", READ, "~/**/.gitconfig* ~/**/*gitconfig ~/.gitignore?*"),
         owned("less", "", READ, "~/.less ~/.lesskey ~/.config/lesskey"),
         owned("cmake", "", &[Delete], "~/.cmake/packages"),
         owned("uv uvx", "", FILES, "~/.local/share/uv"),

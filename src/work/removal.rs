@@ -85,6 +85,7 @@ impl Assessor<'_> {
         let verb = if is_moved { "moves away" } else { "removes" };
         let is_core_of = |git: &&Canonical| {
             let is_core = ["objects", "refs"].iter().any(|name| path.is_within(&git.entry(name)))
+                && !path.is_within(&git.entry("refs/original"))
                 && !path.as_bytes().ends_with(b".lock");
             let has_objects = || {
                 walkdir::WalkDir::new(git.entry("objects"))

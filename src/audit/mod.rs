@@ -3,13 +3,13 @@
 mod mask;
 mod reader;
 
-use crate::context::Places;
+use crate::context::{Places, lock_folder};
 use crate::judge::{Finding, Subject};
 use crate::policy::grants::Scope;
 use crate::policy::{Policy, Verdict};
 use crate::text::{escaped, shortened};
 use anyhow::Result;
-use nix::fcntl::{Flock, FlockArg};
+
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::Write;
@@ -113,7 +113,7 @@ pub fn record(policy: &Policy, findings: &[Finding], record: &Record) {
 fn append(places: &Places, lines: &str) -> Result<()> {
     let [older, current] = files(places);
     places.in_state(&current)?;
-    let _lock = Flock::lock(File::open(&places.state)?, FlockArg::LockExclusive).map_err(|(_, error)| error)?;
+    let _lock = lock_folder(&places.state)?;
     if current.metadata().is_ok_and(|file| file.len() + lines.len() as u64 > LARGEST_FILE) {
         fs::rename(&current, older)?;
     }

@@ -6,8 +6,10 @@ mod workspace;
 
 use crate::path::{Canonical, Last};
 use anyhow::{Context as _, Result};
+use nix::fcntl::{Flock, FlockArg};
 use nix::unistd::{User, getuid};
 use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub use caller::{AGENT_VARIABLE, Caller, SESSION_VARIABLE};
@@ -91,6 +93,11 @@ impl Places {
             Err(_) => crate::text::shell_word(path),
         }
     }
+}
+
+/// Keeps other writers of the folder's files waiting until it is dropped.
+pub fn lock_folder(folder: &Canonical) -> Result<Flock<File>> {
+    Ok(Flock::lock(File::open(folder)?, FlockArg::LockExclusive).map_err(|(_, error)| error)?)
 }
 
 pub fn make_private_folder(folder: &Path) -> std::io::Result<()> {

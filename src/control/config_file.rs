@@ -1,14 +1,14 @@
 //! Writes rules into the user's config file and takes them out, leaving its comments as they are.
 
-use crate::context::Places;
+use crate::context::{Places, lock_folder};
 use crate::effects::Access;
 use crate::path::Canonical;
 use crate::policy::{Layer, Verdict, config};
 use crate::text::escaped;
 use anyhow::{Context, Result};
-use nix::fcntl::{Flock, FlockArg};
+
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
@@ -53,7 +53,7 @@ pub fn rule_table(patterns: &[String], accesses: &[Access], verdict: Verdict) ->
 /// Changes the user's config under a lock. It is replaced in one step, and only by a valid one.
 pub(super) fn edit_config<T>(places: &Places, edit: impl FnOnce(&str) -> Result<(String, T)>) -> Result<T> {
     fs::create_dir_all(&places.config).with_context(|| format!("cannot create {}", escaped(&places.config)))?;
-    let _lock = Flock::lock(File::open(&places.config)?, FlockArg::LockExclusive).map_err(|(_, error)| error)?;
+    let _lock = lock_folder(&places.config)?;
     let file = Canonical::new(places.config_file());
     let before = config::read_text(file.as_path())?.unwrap_or_default();
     config::parse(file.as_path(), &before, Layer::User, None)?;

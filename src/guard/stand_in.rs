@@ -3,7 +3,7 @@
 use crate::context::Process;
 use crate::sys;
 
-use crate::wire::REFUSED_STATUS;
+use crate::wire::{GUARD_IS_GONE, REFUSED_STATUS};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -36,10 +36,7 @@ pub fn stand_in(link: UnixStream, guard: Option<Pid>) -> ! {
         while follow(&link, &signals, guard).is_some() {}
     }
     // Not through the lock of `stderr`, which the guard may have taken to its grave.
-    _ = nix::unistd::write(
-        std::io::stderr(),
-        b"guarded-bash: refused: the guard is gone, and nothing may run without it.\n",
-    );
+    _ = nix::unistd::write(std::io::stderr(), GUARD_IS_GONE);
     sys::exit_now(REFUSED_STATUS)
 }
 

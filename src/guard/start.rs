@@ -29,8 +29,12 @@ pub fn main() -> i32 {
     let mask = Signals::ALL.set_as_mask();
     sys::reserve_standard_descriptors();
     let Err(error) = begin(mask);
-    complain(&format!("guarded-bash: {error:#}. Nothing was run.\n"));
+    complain_of_start(&error);
     REFUSED_STATUS
+}
+
+fn complain_of_start(error: &anyhow::Error) {
+    complain(&format!("guarded-bash: {error:#}. Nothing was run.\n"));
 }
 
 fn begin(mask: Signals) -> Result<std::convert::Infallible> {
@@ -54,7 +58,7 @@ fn begin(mask: Signals) -> Result<std::convert::Infallible> {
     let as_guard = |socket| {
         let link = Arc::new(Link::new(socket, Process(Pid::parent()), true));
         let Err(error) = guard(&link, caller, as_bash(arguments), enclosing, spawn);
-        complain(&format!("guarded-bash: {error:#}. Nothing was run.\n"));
+        complain_of_start(&error);
         link.report_end(REFUSED_STATUS << 8, true);
         sys::exit_now(0)
     };

@@ -3,7 +3,7 @@
 use crate::gate::Gate;
 use crate::os::{self, Descriptor, Str};
 use crate::text::{Text, bytes};
-use crate::wire::{Header, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply, state};
+use crate::wire::{GUARD_IS_GONE, Header, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply, state};
 use crate::{bash, sys};
 use core::ffi::c_int;
 
@@ -79,8 +79,7 @@ pub fn ask(gate: &Gate, request: &Request, text: &mut Text) -> Answer {
 }
 
 pub fn refuse_without_guard() -> ! {
-    let message = b"guarded-bash: refused: the guard is gone, and nothing may run without it.\n";
-    sys!(WRITE, 2, message.as_ptr(), message.len());
+    sys!(WRITE, 2, GUARD_IS_GONE.as_ptr(), GUARD_IS_GONE.len());
     loop {
         sys!(EXIT_GROUP, REFUSED_STATUS);
     }

@@ -14,6 +14,7 @@ pub const TICKET_VARIABLE: &str = "GUARDED_BASH_TICKET";
 /// The mode of a file that `fopen` opens. The kernel ignores the high bit.
 pub const STREAM_MODE: u32 = 1 << 20 | 0o666;
 pub const REFUSED_STATUS: i32 = 126;
+pub const GUARD_IS_GONE: &[u8] = b"guarded-bash: refused: the guard is gone, and nothing may run without it.\n";
 /// SIGSTKFLT, which Linux never raises. Under an interactive shell a refused command dies of it.
 pub const REFUSED_SIGNAL: i32 = 16;
 

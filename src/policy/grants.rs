@@ -1,15 +1,15 @@
 //! Answers that were saved: "always" for a workspace, "this session" for a session.
 
 use super::config::{parse_toml, read_text};
-use crate::context::Places;
+use crate::context::{Places, lock_folder};
 use crate::effects::Access;
 use crate::path::Canonical;
 use crate::text::{escaped, shell_line};
 use anyhow::{Context, Result, ensure};
-use nix::fcntl::{Flock, FlockArg};
+
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -132,7 +132,7 @@ pub fn load_grants(places: &Places) -> Result<Vec<Grant>> {
 /// Changes the saved grants under a lock, and replaces the file in one step.
 pub fn edit_grants<T>(places: &Places, edit: impl FnOnce(&mut Vec<Grant>) -> T) -> Result<T> {
     let file = places.in_state(FILE_NAME)?;
-    let _lock = Flock::lock(File::open(&places.state)?, FlockArg::LockExclusive).map_err(|(_, error)| error)?;
+    let _lock = lock_folder(&places.state)?;
     let mut grants = load_grants(places)?;
     let result = edit(&mut grants);
     let save = || -> Result<()> {

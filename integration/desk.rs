@@ -1,7 +1,7 @@
 //! The desk, on a real terminal of 80 by 24.
 
 use crate::support::terminal::Terminal;
-use crate::support::{Home, PRIVATE, wait_until};
+use crate::support::{Home, PRIVATE};
 use std::process::{Child, Stdio};
 
 struct Desk(Terminal);
@@ -9,19 +9,8 @@ struct Desk(Terminal);
 impl Desk {
     fn open(home: &Home) -> Self {
         let mut desk = Self(home.on_terminal(&["guarded-bashctl", "desk"]));
-        desk.shows("0 waiting");
+        desk.0.shows("0 waiting");
         desk
-    }
-
-    fn screen(&mut self) -> String {
-        let mut screen = vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0);
-        screen.process(self.0.raw_output());
-        screen.screen().contents()
-    }
-
-    #[track_caller]
-    fn shows(&mut self, text: &str) {
-        wait_until(&format!("the desk shows {text:?}"), || self.screen().contains(text));
     }
 
     fn press(&mut self, keys: &str) {
@@ -50,13 +39,13 @@ fn it_shows_merges_and_answers_requests() {
     let askers = [ask(&home, "cat link-key"), ask(&home, "cat link-key")];
     ["1 waiting", "pi in project x2: cat link-key", "cat would read 'link-key'", "rule: 'credentials'", "[y] once"]
         .iter()
-        .for_each(|text| desk.shows(text));
+        .for_each(|text| desk.0.shows(text));
     assert_eq!(desk.0.shown().matches('\x07').count(), 1);
     desk.press("y");
     assert!(askers.map(output).iter().all(|text| text.contains(PRIVATE)));
 
     let asker = ask(&home, "f=~/other; rm -r $f");
-    desk.shows("rm would delete");
+    desk.0.shows("rm would delete");
     desk.press("rNot that one\r");
     assert!(output(asker).contains("The user said no: Not that one"));
     assert!(home.control(&["log"]).silent().contains("allowed (desk: once)"));
@@ -64,7 +53,7 @@ fn it_shows_merges_and_answers_requests() {
     home.on_terminal(&["guarded-bashctl", "desk"]).expect("already open");
 
     let asker = ask(&home, "cat link-key");
-    desk.shows("1 waiting");
+    desk.0.shows("1 waiting");
     desk.press("q");
     assert!(desk.0.wait().success() && output(asker).contains("refused"));
 }
@@ -78,9 +67,9 @@ fn requests_expire_and_a_refusal_can_be_allowed_for_the_retry() {
     home.config("prompt_seconds = 1");
     let mut desk = Desk::open(&home);
     assert!(home.guarded("cat link-key").refused().contains("Nobody answered in time"));
-    ["0 waiting", "Allow the retry"].iter().for_each(|text| desk.shows(text));
+    ["0 waiting", "Allow the retry"].iter().for_each(|text| desk.0.shows(text));
     desk.press("s");
-    desk.shows("Allowed for the retry: read ~/.ssh/id_ed25519");
+    desk.0.shows("Allowed for the retry: read ~/.ssh/id_ed25519");
     assert!(home.guarded("cat link-key").silent().contains(PRIVATE));
     home.with("GUARDED_BASH_SESSION", "two").guarded("cat link-key").refused();
 }

@@ -1,15 +1,6 @@
 //! What only run time can tell is judged then, and nothing a script does turns that off.
 
 use crate::support::{Home, run, wait_until};
-use guarded_bash::context::Process;
-
-/// The processes that still have this home.
-fn survivors(home: &Home) -> Vec<Process> {
-    let everyone =
-        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let processes = everyone.map(|pid| Process(nix::unistd::Pid::from_raw(pid)));
-    processes.filter(|process| process.variable("HOME").is_some_and(|own| own == home.path.as_os_str())).collect()
-}
 
 /// The fence does not cover these, so only the gate can stop them.
 fn home_that_denies_touch() -> Home {
@@ -122,7 +113,7 @@ fn a_refusal_ends_the_run_names_the_line_and_leaves_nothing_behind() {
     let message = run(home.command("guarded-bash").arg("job.sh")).refused();
     assert!(message.contains("stopped at ./lib.sh:3. Earlier commands did run."), "{message}");
     assert!(home.has("project/before") && !home.has("project/after") && home.has("other/src/main.c"));
-    assert_eq!(survivors(&home), []);
+    assert_eq!(home.survivors(), []);
 }
 
 #[test]
@@ -144,7 +135,7 @@ fn a_job_that_outlives_the_shell_works_and_stays_guarded() {
     // This returns only at the end of the shell's output.
     assert_eq!(home.guarded(&format!("setsid sh -c '{job}' > out 2>&1 & echo started")).silent(), "started\n");
     home.write("project/go", "");
-    wait_until("the job and its guard have ended", || survivors(&home).is_empty());
+    wait_until("the job and its guard have ended", || home.survivors().is_empty());
     assert!(
         home.has("project/late")
             && home.read("project/out").starts_with("guarded-bash: refused: cat would read '.env'")

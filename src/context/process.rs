@@ -28,6 +28,11 @@ impl Process {
         Self(Pid::this())
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        let numbered = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw).map(Self);
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(numbered)
+    }
+
     pub fn file(self, name: impl std::fmt::Display) -> PathBuf {
         format!("/proc/{}/{name}", self.0).into()
     }
@@ -57,10 +62,8 @@ impl Process {
 
     /// All processes below this one, each after its parent.
     pub fn descendants(self) -> Vec<Self> {
-        let numbered = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw).map(Self);
-        let everyone = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(numbered);
         let parents: Vec<_> =
-            everyone.filter_map(|process| Some((process, process.status().filter(|s| !s.is_dead)?.parent))).collect();
+            Self::all().filter_map(|process| Some((process, process.status().filter(|s| !s.is_dead)?.parent))).collect();
         let mut found = vec![self];
         let mut next = 0;
         while let Some(&parent) = found.get(next) {

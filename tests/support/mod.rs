@@ -2,7 +2,9 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 pub mod terminal;
+mod wrappers;
 
+use guarded_bash::context::Process;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -10,11 +12,15 @@ use std::os::unix::fs::{PermissionsExt, lchown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub const PRIVATE: &str = "PRIVATE-MARK";
 pub const FIXTURE: &str = include_str!("fixture.sh");
 const NOBODY: u32 = 65534;
+
+/// The folder to take the two programs from, in place of the one where cargo built them.
+pub static PROGRAMS: OnceLock<PathBuf> = OnceLock::new();
 
 pub struct Home {
     root: tempfile::TempDir,
@@ -112,8 +118,9 @@ impl Home {
         let home = Self { root, project: path.join("project"), path, user, variables };
         home.make_folder(&home.project);
         home.make_folder(&home.path.join(".local/bin"));
-        for built in [env!("CARGO_BIN_EXE_guarded-bash"), env!("CARGO_BIN_EXE_guarded-bashctl")] {
-            let installed = home.path.join(".local/bin").join(Path::new(built).file_name().unwrap());
+        let programs = PROGRAMS.get_or_init(|| Path::new(env!("CARGO_BIN_EXE_guarded-bash")).parent().unwrap().into());
+        for name in ["guarded-bash", "guarded-bashctl"] {
+            let (built, installed) = (&programs.join(name), home.path.join(".local/bin").join(name));
             // Copied by another process: a descriptor that one of our forks inherits would make the file busy.
             fs::hard_link(built, &installed)
                 .unwrap_or_else(|_| _ = run(Command::new("cp").arg(built).arg(&installed)).silent());
@@ -194,6 +201,12 @@ impl Home {
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    /// The processes that still have this home.
+    pub fn survivors(&self) -> Vec<Process> {
+        let has_home = |process: &Process| process.variable("HOME").is_some_and(|own| own == self.path.as_os_str());
+        Process::all().filter(has_home).collect()
     }
 
     pub fn has(&self, path: &str) -> bool {

@@ -2,10 +2,12 @@
 
 use super::{Home, wait_until};
 use nix::fcntl::OFlag;
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{PtyMaster, grantpt, posix_openpt, ptsname_r, unlockpt};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::process::{Child, Command, ExitStatus};
 
@@ -80,8 +82,20 @@ impl Terminal {
                 "{text:?} never came after byte {start} of:\n{}",
                 self.shown()
             );
-            std::thread::sleep(std::time::Duration::from_millis(5));
+            _ = poll(&mut [PollFd::new(self.master.as_fd(), PollFlags::POLLIN)], 100u8);
         }
+    }
+
+    /// Waits until a program that draws on the whole screen shows a text.
+    #[track_caller]
+    pub fn shows(&mut self, text: &str) {
+        let mut screen = vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0);
+        let mut drawn = 0;
+        wait_until(&format!("the screen shows {text:?}"), || {
+            screen.process(&self.raw_output()[drawn..]);
+            drawn = self.output.len();
+            screen.screen().contents().contains(text)
+        });
     }
 
     /// Waits for the guard's prompt and answers it. Returns the prompt.

@@ -14,6 +14,8 @@ pub struct Invocation {
     /// Some option changes how words expand or how `cd` moves.
     pub changes_expansion: bool,
     pub is_login: bool,
+    /// An option such as `-o` takes a value, which bash may reject.
+    pub has_option_value: bool,
 }
 
 /// The index is that of the argument, not counting the shell's name.
@@ -37,7 +39,7 @@ impl Invocation {
         while let Some(name) = word(next).and_then(|word| word.strip_prefix(b"--").or_else(|| word.strip_prefix(b"-")))
         {
             match name {
-                b"init-file" | b"rcfile" => next += 1,
+                b"init-file" | b"rcfile" => (next, this.has_option_value) = (next + 1, true),
                 b"login" => this.is_login = true,
                 b"version" => (this.asks_version, this.runs_nothing) = (true, true),
                 b"help" | b"dump-strings" | b"dump-po-strings" | b"pretty-print" => this.runs_nothing = true,
@@ -55,6 +57,7 @@ impl Invocation {
             }
             let on = *sign == b'-';
             for letter in letters {
+                this.has_option_value |= b"oO".contains(letter);
                 let value = if b"oO".contains(letter) { word(next).inspect(|_| next += 1) } else { None };
                 match (letter, value.unwrap_or_default()) {
                     (b'c', _) => wants_text = true,

@@ -7,6 +7,9 @@ pub mod text;
 #[path = "hook/wire.rs"]
 pub mod wire;
 
+#[path = "hook/sieve.rs"]
+pub mod sieve;
+
 pub mod sys;
 
 pub mod path;

@@ -32,7 +32,12 @@ const INTERFACES: [Interface; 9] = [
         prepare: |home, files| home.write("project/script", &format!("cat{}", words(files))),
         time: |home, _| control(home, &["check", "script"]),
     },
-    Interface { name: "`log`: 1,000 entries", usual_size: 1000, prepare: fill_log, time: |home, _| control(home, &["log", "-n0"]) },
+    Interface {
+        name: "`log`: 1,000 entries",
+        usual_size: 1000,
+        prepare: fill_log,
+        time: |home, _| control(home, &["log", "-n0"]),
+    },
     Interface {
         name: "`undo`: listing 100 commands",
         usual_size: 100,
@@ -41,12 +46,7 @@ const INTERFACES: [Interface; 9] = [
         },
         time: |home, _| control(home, &["undo", "--all"]),
     },
-    Interface {
-        name: "`undo`: keeping 500 files",
-        usual_size: 500,
-        prepare: |_, _| {},
-        time: remove_notes,
-    },
+    Interface { name: "`undo`: keeping 500 files", usual_size: 500, prepare: |_, _| {}, time: remove_notes },
     Interface {
         name: "`undo`: restoring 500 files",
         usual_size: 500,
@@ -92,7 +92,8 @@ fn control(home: &Home, arguments: &[&str]) -> Duration {
 
 fn fill_log(home: &Home, entries: usize) {
     let rounds = entries / 100;
-    home.bash(&format!("for n in {{1..{rounds}}}; do ! guarded-bash -c \"cat ~/$n-{{1..100}}\" 2> /dev/null; done")).silent();
+    home.bash(&format!("for n in {{1..{rounds}}}; do ! guarded-bash -c \"cat ~/$n-{{1..100}}\" 2> /dev/null; done"))
+        .silent();
 }
 
 fn remove_notes(home: &Home, files: usize) -> Duration {

@@ -25,7 +25,11 @@ pub fn time_each(file: &Path) {
     let policy = Policy::load(&situation).unwrap();
     let time = |command: &String| {
         let start = Instant::now();
-        std::hint::black_box(Judge(&policy).text(command.as_bytes(), situation.folder.as_ref(), &Invocation::default()));
+        std::hint::black_box(Judge(&policy).text(
+            command.as_bytes(),
+            situation.folder.as_ref(),
+            &Invocation::default(),
+        ));
         start.elapsed()
     };
     let mut times: Vec<_> = commands.iter().map(time).collect();

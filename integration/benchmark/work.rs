@@ -38,7 +38,7 @@ pub fn all() -> Vec<Work> {
     let ignored = "mkdir -p build/{1..100}; for d in {1..100}; do (cd build/$d; touch {1..500}); done; sync";
     let search = "! grep -r absent-word tree";
     vec![
-        work("start: `true`", Share(0.5), 1000, "true"),
+        work("start: `true`", Share(0.5), 600, "true"),
         work("start: `git status && ls src | wc -l`", Share(0.5), 500, EVERYDAY),
         Work { prepare: add_rules, ..work("1,000 rules and grants: `true`", Share(1.0), 500, "true") },
         Work { prepare: add_rules, ..work("1,000 rules and grants: `git status`…", Share(1.0), 300, EVERYDAY) },
@@ -56,10 +56,17 @@ pub fn all() -> Vec<Work> {
             reset: "rm -f c/*.o",
             ..work("make: tree-sitter's C library", TimesBash(1.03), 7, "make -s -C c")
         },
-        Work { prepare: |home| plant_tree(home, &own_sources()), ..work("grep: 100,000 source files", TimesBash(1.03), 11, search) },
-        Work { prepare: |home| plant_tree(home, &["text\n".into()]), ..work("grep: 100,000 files of 5 bytes", TimesBash(1.03), 11, search) },
+        Work {
+            prepare: |home| plant_tree(home, &own_sources()),
+            ..work("grep: 100,000 source files", TimesBash(1.03), 11, search)
+        },
+        Work {
+            prepare: |home| plant_tree(home, &["text\n".into()]),
+            ..work("grep: 100,000 files of 5 bytes", TimesBash(1.03), 11, search)
+        },
         work("500 execs of `true`", TimesBash(1.15), 15, &repeated(500, "/bin/true")),
         work("500 execs of `cat`", TimesBash(1.15), 15, &repeated(500, "cat README.md")),
+        work("500 execs of `find`, each asked about", TimesBash(1.15), 15, &repeated(500, "find docs")),
         Work { prepare: make_configure, ..work("./configure", TimesBash(1.15), 7, "cd auto && ./configure") },
         work("20,000 redirections", TimesBash(1.5), 11, &repeated(20_000, "echo >> build/log")),
         work("a script of 2,000 lines", Aim::None, 30, &script),

@@ -65,9 +65,9 @@ impl Waiting<'_> {
 #[derive(Default)]
 pub struct Approver {
     /// The Landlock ABI in force, for the log.
-    pub fence: i32,
+    fence: i32,
     /// What the person said yes to in the agent's own dialog.
-    pub pass: Option<Pass>,
+    pass: Option<Pass>,
     /// Held while somebody is asked, so that parallel jobs ask one at a time.
     turn: Mutex<()>,
     audited: Mutex<HashSet<String>>,
@@ -76,8 +76,8 @@ pub struct Approver {
 }
 
 impl Approver {
-    pub fn new(fence: i32) -> Self {
-        Self { fence, ..Self::default() }
+    pub fn new(fence: i32, pass: Option<Pass>) -> Self {
+        Self { fence, pass, ..Self::default() }
     }
 
     fn interruption(&self) -> Option<&EventFd> {

@@ -11,6 +11,7 @@ use nix::unistd::{User, getuid};
 use std::env;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 pub use caller::{AGENT_VARIABLE, Caller, SESSION_VARIABLE};
 pub use process::{Process, Status, value_in};
@@ -105,17 +106,24 @@ pub fn make_private_folder(folder: &Path) -> std::io::Result<()> {
 }
 
 /// The two programs of this installation.
-pub fn own_programs() -> Option<[Canonical; 2]> {
-    let folder = Canonical::from_kernel(env::current_exe().ok()?);
-    let is_control = folder.name() == "guarded-bashctl";
-    let shell = if is_control { folder.parent()?.entry("guarded-bash") } else { folder.clone() };
-    Some([shell, folder.parent()?.entry("guarded-bashctl")])
+pub fn own_programs() -> Option<&'static [Canonical; 2]> {
+    static PROGRAMS: LazyLock<Option<[Canonical; 2]>> = LazyLock::new(|| {
+        let running = Canonical::from_kernel(env::current_exe().ok()?);
+        let folder = running.parent()?;
+        let shell = if running.name() == "guarded-bashctl" { folder.entry("guarded-bash") } else { running };
+        Some([shell, folder.entry("guarded-bashctl")])
+    });
+    PROGRAMS.as_ref()
+}
+
+/// This name in each folder on PATH, whether or not it is there.
+pub fn paths_on_path(name: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
+    folders.into_iter().map(move |folder| folder.join(&name))
 }
 
 /// The programs of this name: those on PATH, then the system's.
 pub fn programs_on_path(name: &str) -> impl Iterator<Item = Canonical> {
-    let listed = env::var_os("PATH").unwrap_or_default();
-    let folders: Vec<_> = env::split_paths(&listed).chain(["/usr/bin".into(), "/bin".into()]).collect();
-    let programs = folders.into_iter().map(move |folder| folder.join(name));
+    let programs = paths_on_path(name).chain(["/usr/bin", "/bin"].map(|folder| Path::new(folder).join(name)));
     programs.filter(|program| program.is_absolute() && program.is_file()).map(Canonical::new)
 }

@@ -62,8 +62,9 @@ impl Process {
 
     /// All processes below this one, each after its parent.
     pub fn descendants(self) -> Vec<Self> {
-        let parents: Vec<_> =
-            Self::all().filter_map(|process| Some((process, process.status().filter(|s| !s.is_dead)?.parent))).collect();
+        let parents: Vec<_> = Self::all()
+            .filter_map(|process| Some((process, process.status().filter(|s| !s.is_dead)?.parent)))
+            .collect();
         let mut found = vec![self];
         let mut next = 0;
         while let Some(&parent) = found.get(next) {

@@ -3,7 +3,7 @@
 use crate::context::{Places, lock_folder};
 use crate::effects::Access;
 use crate::path::Canonical;
-use crate::policy::{Layer, Verdict, config};
+use crate::policy::{Verdict, config};
 use crate::text::escaped;
 use anyhow::{Context, Result};
 
@@ -56,11 +56,11 @@ pub(super) fn edit_config<T>(places: &Places, edit: impl FnOnce(&str) -> Result<
     let _lock = lock_folder(&places.config)?;
     let file = Canonical::new(places.config_file());
     let before = config::read_text(file.as_path())?.unwrap_or_default();
-    config::parse(file.as_path(), &before, Layer::User, None)?;
+    config::parse(file.as_path(), &before)?;
     let (after, result) = edit(&before)?;
     let after = if before.contains("\r\n") { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after };
     if after != before {
-        config::parse(file.as_path(), &after, Layer::User, None)?;
+        config::parse(file.as_path(), &after)?;
         let mut fresh = tempfile::NamedTempFile::new_in(file.parent().context("the config is the root")?)?;
         fresh.write_all(after.as_bytes())?;
         fs::metadata(&file).map_or(Ok(()), |old| fresh.as_file().set_permissions(old.permissions()))?;

@@ -8,7 +8,7 @@ use crate::context::{Places, current_folder};
 use crate::effects::Access;
 use crate::path::{Canonical, Last};
 use crate::policy::grants::{self, Grant, Scope, Stored};
-use crate::policy::{Layer, Verdict, WORKSPACE_FILE, config};
+use crate::policy::{Verdict, WORKSPACE_FILE, config};
 use crate::text::{escaped, quoted};
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
@@ -151,7 +151,7 @@ fn describe_grant(grant: &Grant, places: &Places) -> String {
 pub fn list() -> Result<ExitCode> {
     let places = Places::from_environment();
     let text = config::read_text(&places.config_file())?.unwrap_or_default();
-    config::parse(&places.config_file(), &text, Layer::User, None)?;
+    config::parse(&places.config_file(), &text)?;
     let rules: Vec<_> = rules_in(&text.parse()?).iter().map(|(kind, _, table)| describe(kind, table)).collect();
     let answers: Vec<_> = grants::load_grants(&places)?.iter().map(|grant| describe_grant(grant, &places)).collect();
     let mut numbers = 1..;

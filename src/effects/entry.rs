@@ -1,9 +1,9 @@
 //! One entry of the effects table, as `table.toml` and users' config files write it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
     /// Separated by commas. A subcommand is named after its program: `git add`.
@@ -23,7 +23,7 @@ pub struct Entry {
     pub traits: Vec<Trait>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Variant {
     pub options: String,
@@ -33,8 +33,8 @@ pub struct Variant {
 }
 
 /// The roles of the operands in order, written like `read* copy-to`. At most one repeats.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Operands {
     pub roles: Vec<Role>,
     pub repeated: Option<usize>,
@@ -56,6 +56,16 @@ impl TryFrom<String> for Operands {
     }
 }
 
+impl From<Operands> for String {
+    fn from(operands: Operands) -> Self {
+        let word = |(index, role)| {
+            let name = serde_json::to_value(role).unwrap_or_default();
+            format!("{}{} ", name.as_str().unwrap_or_default(), if operands.repeated == Some(index) { "*" } else { "" })
+        };
+        operands.roles.iter().enumerate().map(word).collect()
+    }
+}
+
 impl Operands {
     /// The role of one of `count` operands. A lone operand is never taken for the last of several.
     pub fn role(&self, index: usize, count: usize) -> Role {
@@ -67,7 +77,7 @@ impl Operands {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     /// No path at all.
@@ -123,7 +133,7 @@ pub enum Role {
     Shell,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Trait {
     /// Takes bash's arguments.

@@ -38,8 +38,9 @@ impl Table {
         self.users.extend(names_in(&entry.names).map(|name| (name.to_owned(), entry.clone())));
     }
 
+    /// Whether the user has an entry for the program or one of its subcommands.
     pub fn is_users(&self, name: &str) -> bool {
-        self.users.contains_key(name)
+        self.users.keys().any(|own| own.split(' ').next() == Some(name))
     }
 
     pub fn entry(&self, name: &str) -> Option<Arc<Entry>> {

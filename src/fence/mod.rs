@@ -1,22 +1,28 @@
 //! The Landlock fence, and the hook's list of what to report. Both are derived from the policy's rules.
 
+mod entries;
 mod plan;
 mod watch;
 
 use crate::context::text_variable;
 use crate::effects::Access;
+use crate::path::Canonical;
 use crate::sys;
 use anyhow::{Context, Result};
-use landlock::{ABI, Access as _, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr};
+use landlock::{ABI, Access as _, AccessFs, BitFlags, Ruleset, RulesetAttr};
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
+use nix::sys::resource::{Resource, getrlimit};
 use std::fmt;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 
+pub use entries::Entries;
 pub use plan::{Opening, Plan};
-pub use watch::{Entries, watch_list};
+pub use watch::watch_list;
 
 /// Caps the ABI, to try how older kernels behave. Zero means no Landlock.
 pub const ABI_VARIABLE: &str = "GUARDED_BASH_LANDLOCK_ABI";
+
+type Rights = BitFlags<AccessFs>;
 
 /// The Landlock ABI that will be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +50,7 @@ impl fmt::Display for Strength {
     }
 }
 
-fn rights(access: Access) -> BitFlags<AccessFs> {
+fn rights(access: Access) -> Rights {
     use AccessFs::*;
     match access {
         Access::Read => ReadFile | ReadDir,
@@ -55,7 +61,7 @@ fn rights(access: Access) -> BitFlags<AccessFs> {
 }
 
 /// Opens a canonical path, and fails if a link has been put anywhere on it since.
-pub fn open_without_links(path: &crate::path::Canonical, flags: OFlag, mode: u32) -> nix::Result<OwnedFd> {
+pub fn open_without_links(path: &Canonical, flags: OFlag, mode: u32) -> nix::Result<OwnedFd> {
     let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC).mode(nix::sys::stat::Mode::from_bits_truncate(mode));
     openat2(AT_FDCWD, path.as_path(), how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS))
 }
@@ -63,25 +69,45 @@ pub fn open_without_links(path: &crate::path::Canonical, flags: OFlag, mode: u32
 impl Plan {
     /// The ruleset, or `None` where there is no fence. Paths that turn out to be missing leave the plan.
     pub fn build(&mut self, strength: Strength) -> Result<Option<OwnedFd>> {
+        self.build_with(strength, drop)
+    }
+
+    /// The same for a guard that is starting. It closes all at once later, when bash no longer waits for it.
+    pub fn build_leaving_open(&mut self, strength: Strength) -> Result<Option<OwnedFd>> {
+        const SPARE: u64 = 64;
+        let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        self.build_with(strength, |opened| {
+            if opened.as_raw_fd() as u64 + SPARE < limit {
+                std::mem::forget(opened);
+            }
+        })
+    }
+
+    fn build_with(&mut self, strength: Strength, dispose: impl Fn(OwnedFd)) -> Result<Option<OwnedFd>> {
         if strength == Strength::NONE {
             return Ok(None);
         }
         // A program can be run if it can be read, and a device's ioctls go with opening it.
         let abi = ABI::from(strength.0);
         let handled = AccessFs::from_all(abi) & !(AccessFs::Execute | AccessFs::IoctlDev);
-        let mut ruleset = Ruleset::default().handle_access(handled)?.create().context("cannot create the fence")?;
-        for (path, wanted) in std::mem::take(&mut self.rules) {
-            let Ok(opened) = open_without_links(&path, OFlag::O_PATH, 0) else { continue };
-            // A file cannot carry a folder's rights, and a rule that is left with none is an error.
-            let is_usable = (wanted & handled).intersects(AccessFs::from_file(abi))
-                || path.is_folder() && wanted.intersects(handled);
-            if is_usable {
-                (&mut ruleset)
-                    .add_rule(PathBeneath::new(opened, wanted & handled))
-                    .context("cannot build the fence")?;
-            }
-            self.rules.push((path, wanted));
+        let created = Ruleset::default().handle_access(handled)?.create().context("cannot create the fence")?;
+        let ruleset = Option::<OwnedFd>::from(created).context("the kernel gave no fence")?;
+        let mut missing = Vec::new();
+        for (path, wanted) in self.rules() {
+            let Ok(opened) = open_without_links(path, OFlag::O_PATH, 0) else {
+                missing.push(path.clone());
+                continue;
+            };
+            let add = |rights: Rights| {
+                if rights.is_empty() { Ok(()) } else { sys::add_fence_rule(&ruleset, &opened, rights.bits()) }
+            };
+            // A file cannot carry a folder's rights.
+            add(wanted & handled)
+                .or_else(|_| add(wanted & handled & AccessFs::from_file(abi)))
+                .context("cannot build the fence")?;
+            dispose(opened);
         }
-        Option::<OwnedFd>::from(ruleset).context("the kernel gave no fence").map(Some)
+        missing.iter().for_each(|path| _ = self.rules.values.remove(path));
+        Ok(Some(ruleset))
     }
 }

@@ -1,17 +1,15 @@
 //! Works out which folders a fence opens. Landlock cannot deny below a folder that it allows, so a folder with
 //! something guarded in it is opened child by child.
 
-use super::rights;
+use super::{Rights, rights};
 use crate::effects::Access;
-use crate::path::Canonical;
+use crate::path::{Canonical, Index};
 use crate::policy::grants::Scope;
 use crate::policy::{Actor, Condition, Layer, Pattern, Policy, Query, Verdict};
-use landlock::{AccessFs, BitFlags};
+use landlock::AccessFs;
 use nix::unistd::{AccessFlags, access};
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
-
-type Rights = BitFlags<AccessFs>;
 
 /// A path that one fence opens beyond what the rules allow.
 #[derive(Clone, Debug)]
@@ -22,7 +20,7 @@ pub struct Opening {
 
 #[derive(Default)]
 pub struct Plan {
-    pub(super) rules: Vec<(Canonical, Rights)>,
+    pub(super) rules: Index<Canonical, Rights>,
 }
 
 /// Something guarded, and the rights that must not reach it.
@@ -31,13 +29,14 @@ struct Hole {
     rights: Rights,
 }
 
-fn all_rights(accesses: &[Access]) -> Rights {
-    accesses.iter().map(|&access| rights(access)).fold(Rights::empty(), |all, own| all | own)
+fn all_rights(accesses: impl Iterator<Item = Access>) -> Rights {
+    accesses.map(rights).fold(Rights::empty(), |all, own| all | own)
 }
 
 /// The fixed prefix of a rule that asks or denies.
 struct Guarded<'a> {
     path: &'a Canonical,
+    accesses: &'a [Access],
     layer: Layer,
     is_glob: bool,
     /// The rule's place in the policy.
@@ -47,7 +46,8 @@ struct Guarded<'a> {
 struct Planner<'a> {
     policy: &'a Policy,
     actor: &'a Actor,
-    guarded: Vec<Guarded<'a>>,
+    guarded: Index<&'a [u8], Vec<Guarded<'a>>>,
+    grants: Vec<Scope>,
     sockets: Vec<Canonical>,
     plan: Plan,
 }
@@ -68,21 +68,25 @@ impl Plan {
             rules
                 .flat_map(|(position, rule)| policy.patterns(rule).iter().map(move |pattern| (position, rule, pattern)))
         };
-        let guarded = patterns(false)
+        let mut guarded = Index::<_, Vec<_>>::default();
+        patterns(false)
             // A glob that could match anywhere would close the whole fence, so it rests on the hook.
             .filter(|(.., pattern)| pattern.glob.is_none() || !policy.places().holds_home(&pattern.root))
             .filter(|(_, rule, pattern)| pattern.may_exist || actor.is_some() || rule.ruling.layer != Layer::BuiltIn)
             .map(|(position, rule, pattern)| Guarded {
                 path: &pattern.root,
+                accesses: &rule.accesses,
                 layer: rule.ruling.layer,
                 is_glob: pattern.glob.is_some(),
                 position,
             })
-            .collect();
+            .for_each(|own| guarded.entry(own.path.as_bytes()).push(own));
+        let grants = if actor.is_some() { policy.granted() } else { policy.newest_grants.clone() };
         let mut planner = Planner {
             policy,
             actor: actor.unwrap_or(&anyone),
             guarded,
+            grants: grants.clone(),
             sockets: live_terminal_servers(),
             plan: Self::default(),
         };
@@ -94,7 +98,7 @@ impl Plan {
         {
             planner.open(&pattern.root, &rule.accesses, Some(position));
         }
-        for scope in policy.granted() {
+        for scope in grants {
             if let Scope::Path { access, path, below } = scope
                 && (below || !path.to_canonical().is_folder())
             {
@@ -106,35 +110,39 @@ impl Plan {
     }
 
     pub(super) fn rules(&self) -> impl Iterator<Item = (&Canonical, Rights)> {
-        self.rules.iter().map(|(path, rights)| (path, *rights))
+        self.rules.values.iter().map(|(path, rights)| (path, *rights))
     }
 
     pub fn read_only(mut self) -> Self {
         let is_null = |path: &Canonical| path.as_bytes() == b"/dev/null";
-        self.rules.iter_mut().filter(|(path, _)| !is_null(path)).for_each(|(_, own)| *own &= rights(Access::Read));
+        self.rules
+            .values
+            .iter_mut()
+            .filter(|(path, _)| !is_null(path))
+            .for_each(|(_, own)| *own &= rights(Access::Read));
         self
     }
 
     /// The folder or file whose rule lets this access through.
     pub fn opening_for(&self, access: Access, path: &Canonical) -> Option<&Canonical> {
         let wanted = rights(access) & !(AccessFs::Refer | AccessFs::ReadDir);
-        let reaches = |root: &Canonical| path.is_within(root) && (access != Access::Delete || path != root);
-        self.rules.iter().find(|(root, own)| own.contains(wanted) && reaches(root)).map(|(root, _)| root)
+        let reaches = |root: &Canonical| access != Access::Delete || path != root;
+        self.rules.at_or_above(path).find(|(root, own)| own.contains(wanted) && reaches(root)).map(|(root, _)| root)
     }
 
     /// Whether anything below this folder is opened.
     pub(super) fn opens_below(&self, folder: &Canonical) -> bool {
-        self.rules.iter().any(|(root, _)| root.is_within(folder))
+        self.rules.below(folder).next().is_some()
     }
 
     /// The paths that this plan opens and the other does not.
     pub fn beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Canonical> {
-        let is_new = |(path, own): &&(Canonical, Rights)| !other.rights_at(path).contains(*own) && path.exists();
-        self.rules.iter().filter(is_new).map(|(path, _)| path)
+        let is_new = |(path, own): &(&Canonical, Rights)| !other.rights_at(path).contains(*own) && path.exists();
+        self.rules().filter(is_new).map(|(path, _)| path)
     }
 
-    fn rights_at(&self, path: &Canonical) -> Rights {
-        self.rules.iter().filter(|(root, _)| path.is_within(root)).fold(Rights::empty(), |all, (_, own)| all | *own)
+    pub(super) fn rights_at(&self, path: &Canonical) -> Rights {
+        self.rules.at_or_above(path).fold(Rights::empty(), |all, (_, own)| all | *own)
     }
 }
 
@@ -153,47 +161,57 @@ fn live_terminal_servers() -> Vec<Canonical> {
 
 impl Planner<'_> {
     fn is_allowed(&self, access: Access, path: &Canonical) -> bool {
-        self.policy.rule_on_path(&Query::new(access, &path.clone().into(), self.actor)).verdict == Verdict::Allow
+        let path = path.clone().into();
+        let query = Query::new(access, &path, self.actor);
+        let ruling = self.policy.ruling_without_grants(&query);
+        let is_granted = || self.grants.iter().any(|scope| self.policy.scope_covers(scope, &query, &ruling));
+        ruling.verdict == Verdict::Allow || ruling.can_be_granted() && is_granted()
     }
 
     /// `position` is that of the rule that allows it. It is `None` for what has just been approved.
     fn open(&mut self, root: &Canonical, accesses: &[Access], position: Option<usize>) {
         let outranks =
             |guarded: &&Guarded| position.is_some_and(|own| guarded.position > own || guarded.layer == Layer::System);
-        let above = || self.guarded.iter().filter(outranks).filter(|guarded| root.is_within(guarded.path));
-        let is_overruled = above().next().is_some();
+        let above = || self.guarded.at_or_above(root).flat_map(|(_, own)| own).filter(outranks);
+        let is_overruled = above().any(|guarded| guarded.layer != Layer::Fallback);
         let is_under_glob = above().any(|guarded| guarded.is_glob) && !self.policy.workspace().contains(root);
-        let accesses: Vec<_> = accesses
-            .iter()
-            .copied()
-            .filter(|&access| !is_under_glob && (!is_overruled || self.is_allowed(access, root)))
-            .collect();
-        let wanted = all_rights(&accesses);
+        let is_open = |&access: &Access| !is_under_glob && (!is_overruled || self.is_allowed(access, root));
+        let wanted = all_rights(accesses.iter().copied().filter(is_open));
         if wanted.is_empty() || self.plan.rights_at(root).contains(wanted) {
             return;
         }
         // Inside the workspace new files must be free, so rules there rest on the hook.
-        let inside = self.guarded.iter().filter(|&&Guarded { path, .. }| {
-            path != root && path.is_within(root) && !self.policy.workspace().contains(path)
-        });
-        let hole = |&Guarded { path, layer, is_glob, .. }: &Guarded| {
-            let is_closed = |&wanted: &Access| match wanted {
+        let inside =
+            self.guarded.below(root).flat_map(|(_, own)| own).filter(|guarded| position.is_none() || outranks(guarded));
+        let mut inside: Vec<_> = inside.filter(|guarded| !self.policy.workspace().contains(guarded.path)).collect();
+        inside.sort_by_key(|guarded| guarded.path.as_bytes().len());
+        // A later rule that allows it again opens it in its own turn.
+        let hole = |&Guarded { path, accesses, layer, .. }: &Guarded| {
+            let is_there = |own: &Access| match own {
                 Access::Read => access(path.as_path(), AccessFlags::R_OK).is_ok(),
                 _ => layer != Layer::BuiltIn || path.exists(),
-            } && (is_glob || layer == Layer::Fallback || !self.is_allowed(wanted, path));
-            Hole {
-                path: path.clone(),
-                rights: all_rights(&accesses.iter().copied().filter(is_closed).collect::<Vec<_>>()),
-            }
+            };
+            let closed = accesses.iter().copied().filter(|own| wanted.contains(rights(*own))).filter(is_there);
+            Hole { path: path.clone(), rights: all_rights(closed) }
         };
         let sockets = self.sockets.iter().filter(|path| path.is_within(root) && position.is_some());
         let sockets = sockets.map(|path| Hole { path: path.clone(), rights: rights(Access::Connect) });
-        let holes: Vec<_> = inside.map(hole).chain(sockets).filter(|hole| hole.rights.intersects(wanted)).collect();
-        self.open_around(root, wanted, &holes.iter().collect::<Vec<_>>());
+        let mut holes: Vec<_> = sockets.collect();
+        for guarded in inside {
+            if !holes.iter().any(|outer| outer.rights.contains(wanted) && guarded.path.is_within(&outer.path)) {
+                holes.push(hole(guarded));
+            }
+        }
+        holes.retain(|hole| hole.rights.intersects(wanted));
+        self.open_around(root.clone(), wanted, &holes.iter().collect::<Vec<_>>());
     }
 
-    fn open_around(&mut self, path: &Canonical, wanted: Rights, holes: &[&Hole]) {
-        let holes: Vec<_> = holes.iter().copied().filter(|hole| hole.path.is_within(path)).collect();
+    fn open_around(&mut self, path: Canonical, wanted: Rights, holes: &[&Hole]) {
+        let holes: Vec<_> = holes.iter().copied().filter(|hole| hole.path.is_within(&path)).collect();
+        if holes.is_empty() {
+            return *self.plan.rules.entry(path) |= wanted;
+        }
+        let path = &path;
         let closed = |is_counted: &dyn Fn(&Hole) -> bool| {
             holes.iter().filter(|hole| is_counted(hole)).fold(Rights::empty(), |all, hole| all | hole.rights)
         };
@@ -204,7 +222,7 @@ impl Planner<'_> {
         });
         let left = wanted & closed(&|_| true) & if hides_names { Rights::all() } else { !AccessFs::ReadDir };
         if wanted != left {
-            self.plan.rules.push((path.clone(), wanted & !left));
+            *self.plan.rules.entry(path.clone()) |= wanted & !left;
         }
         if left.is_empty() {
             return;
@@ -214,7 +232,7 @@ impl Planner<'_> {
                 !kind.is_symlink() && (left != rights(Access::Connect) || kind.is_dir() || kind.is_socket())
             };
             if entry.file_type().is_ok_and(is_of_use) {
-                self.open_around(&path.entry(entry.file_name()), left, &holes);
+                self.open_around(path.entry(entry.file_name()), left, &holes);
             }
         }
     }

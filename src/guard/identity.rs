@@ -81,9 +81,8 @@ impl Guard {
 
     /// Looks a program up while bash is still starting, so that its exec need not wait for that.
     pub(super) fn prepare_for(&self, name: &str, folder: &Canonical) {
-        let listed = std::env::var_os("PATH").unwrap_or_default();
-        std::env::split_paths(&listed)
-            .find_map(|at| self.executable(at.join(name).as_os_str(), folder, Process::current()));
+        crate::context::paths_on_path(name)
+            .find_map(|path| self.executable(path.as_os_str(), folder, Process::current()));
     }
 
     pub(super) fn note_arguments(&self, process: Process, program: &Canonical, arguments: &[OsString]) {

@@ -108,7 +108,7 @@ impl Guard {
                     .filter(|(access, _)| self.policy.plain_ruling(*access, path).verdict != Verdict::Allow)
                     .for_each(|&(_, kind)| watched.push(kind, path.as_bytes()));
             }
-            (Some(plan.build(self.strength).ok()??), self.gate.watching(&watched).environment(given, mode))
+            (Some(plan.build(self.strength).ok()??), self.gate.watching(&watched).environment(given, &[mode]))
         };
         request.may_borrow().then_some(())?;
         // Outside the fence the judged file is run, whatever the typed path leads to by then.

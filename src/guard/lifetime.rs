@@ -1,6 +1,7 @@
 //! Puts a guard together, and ends it.
 
 use super::nesting::Gate;
+use super::preview::Preview;
 use super::supervise::Link;
 use super::{Guard, HookFile, lock};
 use crate::approval::Approver;
@@ -9,7 +10,7 @@ use crate::effects::Access;
 use crate::fence::{Opening, Plan, Strength, watch_list};
 use crate::path::Canonical;
 use crate::policy::Policy;
-use crate::sys::{self};
+use crate::sys;
 use crate::wire::{REFUSED_STATUS, entry};
 use crate::work::RunStart;
 use anyhow::{Context, Result, ensure};
@@ -21,18 +22,13 @@ pub(super) struct Parts {
     pub socket: Vec<u8>,
     pub bash: Canonical,
     pub enclosing: Option<Gate>,
-    /// The script that the caller named.
-    pub script: Option<Canonical>,
+    pub is_interactive: bool,
 }
 
 impl Guard {
-    pub(super) fn new(
-        policy: Policy,
-        parts: Parts,
-        is_interactive: bool,
-        command: String,
-    ) -> Result<(Self, Option<OwnedFd>)> {
-        let Parts { hook, socket, bash, enclosing, script } = parts;
+    pub(super) fn new(policy: Policy, parts: Parts, preview: Preview) -> Result<(Self, Option<OwnedFd>)> {
+        let Parts { hook, socket, bash, enclosing, is_interactive } = parts;
+        let Preview { command, script, is_one_command, new_files, pass, .. } = preview;
         let strength = if policy.settings.wants_fence() { Strength::of_kernel() } else { Strength::NONE };
         let lacks_fence = policy.settings.require_fence && strength == Strength::NONE;
         ensure!(
@@ -41,7 +37,7 @@ impl Guard {
         );
 
         let [own_program, _] =
-            context::own_programs().context("cannot tell where guarded-bash is: /proc is not mounted")?;
+            context::own_programs().context("cannot tell where guarded-bash is: /proc is not mounted")?.clone();
         // A fence cannot open a folder that does not exist yet.
         let cache = policy.places().home.entry(".cache");
         if policy.places().home.is_folder() && !cache.exists() {
@@ -52,8 +48,9 @@ impl Guard {
             [&hook.path, &own_program, &bash].into_iter().cloned().chain(script.filter(|script| !script.is_folder()));
         let openings: Vec<_> = own_files.map(|path| Opening { path, access: Access::Read }).collect();
         let mut plan = if strength == Strength::NONE { Plan::default() } else { Plan::new(&policy, None, &openings) };
-        let ruleset = plan.build(strength)?;
+        let ruleset = plan.build_leaving_open(strength)?;
         let mut watched = watch_list(&policy, &plan, strength);
+        super::advance::list(&mut watched, &policy, &plan);
         if hook.is_temporary {
             watched.push(entry::WRITE_PATH, hook.path.as_bytes());
         }
@@ -63,10 +60,10 @@ impl Guard {
             approvals.hold(crate::policy::grants::Scope::path(Access::Read, &opening.path, false), None)
         });
         let guard = Self {
-            approver: Approver::new(strength.0),
+            approver: Approver::new(strength.0, pass),
             is_nested: enclosing.is_some(),
-            is_one_command: false,
-            started: RunStart { time: std::time::SystemTime::now(), new_files: Vec::new() },
+            is_one_command,
+            started: RunStart { time: std::time::SystemTime::now(), new_files },
             approvals: approvals.into(),
             shell: Default::default(),
             programs: Default::default(),

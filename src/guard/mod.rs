@@ -3,6 +3,7 @@
 //! The process that the caller started only stands in for bash. Its child is the guard, which starts bash, adopts
 //! every job that bash leaves behind, and ends with the last of them.
 
+mod advance;
 mod approvals;
 mod call;
 mod call_rulings;
@@ -17,6 +18,7 @@ mod launch;
 mod lend;
 mod lifetime;
 mod nesting;
+mod preview;
 mod program;
 mod refuse;
 mod script;

@@ -1,6 +1,6 @@
 //! The variable that ties processes to their guard, and what a guarded-bash does when it finds one.
 
-use super::find_bash;
+use super::program::{find_bash, system_bash};
 use crate::context::{CONFIG_VARIABLE, PROFILE_VARIABLE, Process, WORKSPACE_VARIABLE};
 use crate::fence::{ABI_VARIABLE, Entries};
 use crate::path::Canonical;
@@ -44,8 +44,8 @@ impl Gate {
         Self { sockets: socket.into(), hook: hook.as_bytes().into(), entries: Vec::new() }
     }
 
-    pub(super) fn value(&self, mode: u8) -> Vec<u8> {
-        [&[mode][..], &self.sockets, &self.hook, &self.entries].join(&GATE_SEPARATOR)
+    pub(super) fn value(&self, mode: &[u8]) -> Vec<u8> {
+        [mode, &self.sockets, &self.hook, &self.entries].join(&GATE_SEPARATOR)
     }
 
     pub(super) fn watching(&self, watched: &Entries) -> Self {
@@ -66,17 +66,12 @@ impl Gate {
     /// Whether a new guard would add nothing. Under the name `bash` it is only a shell, whatever the home.
     pub(super) fn has_same_settings(&self, arguments: &[OsString]) -> bool {
         let is_named = arguments.first().is_some_and(|name| name.as_bytes().ends_with(b"guarded-bash"));
-        let own = format!(
-            "{}{}{}",
-            entry::SETTINGS as char,
-            digest(&SETTINGS),
-            if is_named { digest(&FOLDERS) } else { String::new() }
-        );
-        self.entries.split(|&byte| byte == GATE_SEPARATOR).any(|field| field.starts_with(own.as_bytes()))
+        let own = digest(&SETTINGS) + &if is_named { digest(&FOLDERS) } else { String::new() };
+        entry::all(&self.entries).any(|(kind, text)| kind == entry::SETTINGS && text.starts_with(own.as_bytes()))
     }
 
     /// The given variables, with this gate in place of any other.
-    pub(super) fn environment(&self, given: impl Iterator<Item = (OsString, OsString)>, mode: u8) -> Vec<OsString> {
+    pub(super) fn environment(&self, given: impl Iterator<Item = (OsString, OsString)>, mode: &[u8]) -> Vec<OsString> {
         let assignment = |name: &[u8], value: &[u8]| OsString::from_vec([name, b"=", value].concat());
         let mut preloads = Vec::new();
         let mut variables = Vec::new();
@@ -93,7 +88,7 @@ impl Gate {
                 false => variables.push(assignment(name.as_bytes(), value.as_bytes())),
             }
         }
-        preloads.extend((mode != mode::FOREIGN).then(|| self.hook.clone()));
+        preloads.extend((mode != [mode::FOREIGN]).then(|| self.hook.clone()));
         let preload = (!preloads.is_empty()).then(|| assignment(b"LD_PRELOAD", &preloads.join(&b':')));
         [assignment(GATE_VARIABLE.as_bytes(), &self.value(mode))].into_iter().chain(preload).chain(variables).collect()
     }
@@ -106,11 +101,11 @@ pub fn split_variable(variable: &OsString) -> Option<(OsString, OsString)> {
 
 /// Becomes bash under the guard that is already there. Fences nest only 16 deep, and scripts nest deeper.
 pub fn join(gate: &Gate, arguments: &[OsString], mask: Signals) -> Result<Infallible> {
-    let built_in = Policy::load(&Situation { reads_files: false, ..Situation::here(nix::unistd::Pid::parent()) })?;
-    let bash = CString::new(find_bash(&built_in)?.as_bytes())?;
+    let built_in = || Policy::load(&Situation { reads_files: false, ..Situation::here(nix::unistd::Pid::parent()) });
+    let bash = CString::new(system_bash().map_or_else(|| find_bash(&built_in()?), Ok)?.as_bytes())?;
     let c_strings =
         |list: &[OsString]| list.iter().map(|text| CString::new(text.as_bytes())).collect::<Result<Vec<_>, _>>();
-    let environment = c_strings(&gate.environment(std::env::vars_os(), mode::PLAIN))?;
+    let environment = c_strings(&gate.environment(std::env::vars_os(), &[mode::PLAIN]))?;
     mask.set_as_mask();
     Ok(nix::unistd::execve(&bash, &c_strings(arguments)?, &environment)?)
 }

@@ -1,5 +1,6 @@
 //! Tells from a program's first bytes whether the hook will work in it.
 
+use crate::context::programs_on_path;
 use crate::path::Canonical;
 use crate::policy::Policy;
 use anyhow::{Context, Result};
@@ -69,7 +70,7 @@ impl Program {
 }
 
 /// Whether it is a real bash that loads the hook and, if so, whether its loader is glibc's.
-pub fn usable_bash(path: &Canonical) -> Option<bool> {
+fn usable_bash(path: &Canonical) -> Option<bool> {
     let is_guarded_bash = |size| {
         crate::sys::is_dynamically_linked() && std::fs::metadata("/proc/self/exe").is_ok_and(|own| own.len() == size)
     };
@@ -77,6 +78,13 @@ pub fn usable_bash(path: &Canonical) -> Option<bool> {
     let is_plain = file.mode() & 0o111 != 0 && file.mode() & 0o6000 == 0 && !is_guarded_bash(file.len());
     let (head, length) = head(path).filter(|_| is_plain)?;
     (elf_linkage(&head[..length])? == Linkage::Hooked).then(|| head.contains_str("/ld-linux"))
+}
+
+/// The first usable `bash` on PATH, if that is the system's, which needs no policy to vouch for it.
+pub fn system_bash() -> Option<Canonical> {
+    let (bash, has_glibc) =
+        programs_on_path("bash").find_map(|path| usable_bash(&path).map(|is_glibc| (path, is_glibc)))?;
+    (has_glibc && matches!(bash.as_bytes(), b"/usr/bin/bash" | b"/bin/bash")).then_some(bash)
 }
 
 /// The first installed `bash` on PATH that loads the hook and is not a guarded-bash.

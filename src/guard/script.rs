@@ -1,5 +1,6 @@
 //! Finds the script that bash will run, and reads it without taking anything from bash.
 
+use crate::context::paths_on_path;
 use crate::path::{Canonical, Last, PathValue};
 use crate::preflight::LONGEST_TEXT;
 use std::ffi::OsString;
@@ -12,9 +13,8 @@ use std::path::Path;
 /// bash looks here, then on PATH.
 pub(super) fn find_script(name: &OsString, folder: Option<&Canonical>) -> Option<PathValue> {
     let base = folder.cloned().unwrap_or_else(Canonical::root);
-    let listed = std::env::var_os("PATH").filter(|_| !name.as_bytes().contains(&b'/')).unwrap_or_default();
-    let mut candidates =
-        [name.into()].into_iter().chain(std::env::split_paths(&listed).map(|folder| folder.join(name)));
+    let on_path = paths_on_path(name).filter(|_| !name.as_bytes().contains(&b'/'));
+    let mut candidates = [name.into()].into_iter().chain(on_path);
     candidates.find(|path: &std::path::PathBuf| path.exists()).map(|path| PathValue::new(path, &base, Last::Follow))
 }
 

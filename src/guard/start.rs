@@ -3,17 +3,15 @@
 use super::held::Held;
 use super::lifetime::Parts;
 use super::nesting::{self, Gate};
-use super::script::{find_script, open_regular, read_ahead};
-use super::supervise::Link;
+use super::preview::Preview;
+use super::supervise::{Link, has_children};
 use super::{Guard, HookFile, find_bash, launch, stand_in};
-use crate::approval::{Pass, Progress};
+use crate::approval::Progress;
 use crate::context::{self, Process};
-use crate::effects::Access;
-use crate::invocation::{Invocation, Source};
-use crate::judge::{Finding, Judge, Subject};
-use crate::policy::{Actor, Layer, Policy, Query, Situation, Verdict};
+use crate::invocation::Invocation;
+use crate::policy::{Policy, Situation};
 use crate::sys::{self, Signals, Spawn};
-use crate::text::{complain, escaped, shell_line};
+use crate::text::{complain, escaped};
 use crate::wire::{REFUSED_STATUS, TICKET_VARIABLE, mode};
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Pid;
@@ -21,8 +19,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 pub fn main() -> i32 {
@@ -81,66 +78,29 @@ fn guard(
     caller: Pid,
     arguments: Vec<OsString>,
     enclosing: Option<Gate>,
-    spawn: Spawn,
+    spawn: Spawn<'static>,
 ) -> Result<std::convert::Infallible> {
     nix::sys::prctl::set_child_subreaper(true)?;
     let how = Invocation::parse(&arguments[1..]);
     let is_interactive = how.is_interactive(|| io::stdin().is_terminal());
-    let mut situation =
-        Situation { is_interactive: is_interactive || how.forces_interactive, ..Situation::here(caller) };
+    let situation = Situation { is_interactive: is_interactive || how.forces_interactive, ..Situation::here(caller) };
     let hook = HookFile::install(&situation.places)?;
     let (listener, socket) = super::gate::listen()
         .context("cannot open the gate, which needs a Unix socket (another sandbox may forbid them)")?;
-    let held = enclosing.is_none().then(|| Held::start(&arguments, &hook, &socket, &spawn)).flatten();
-    let policy = load_policy(&mut situation, is_interactive)?;
+    let held = enclosing.is_none().then(|| Held::start(&arguments, &how, &hook, &socket, &spawn)).flatten();
+    let policy = Policy::load(&situation);
+    sys::outlive_parent();
+    let is_persons_shell = is_interactive && situation.caller.agent.is_none();
+    let policy = policy
+        .or_else(|error| if is_persons_shell { offer_built_in_profile(error, &situation) } else { Err(error) })?;
     let folder = situation.folder.as_ref();
-
-    let script = match how.source {
-        Source::File(index) => find_script(&arguments[index + 1], folder),
-        _ => None,
-    };
-    // The caller named the script, so it may be read unless a rule says otherwise.
-    let mut findings: Vec<Finding> =
-        script.iter().map(|script| Judge(&policy).access(&Query::new(Access::Read, script, &Actor::shell()))).collect();
-    findings.retain(|finding| finding.verdict() != Verdict::Allow && finding.ruling.layer != Layer::Fallback);
-    let is_script_free = findings.is_empty();
-    let text = match how.source {
-        Source::Text(index) => Some(arguments[index + 1].clone().into_vec()),
-        Source::File(_) => {
-            script.as_ref().filter(|_| is_script_free).and_then(|script| read_ahead(open_regular(script.canonical())?))
-        }
-        Source::Stdin => io::stdin().as_fd().try_clone_to_owned().ok().and_then(|stdin| read_ahead(stdin.into())),
-    };
-    let mut first_program = None;
-    if let Some(text) = text.as_ref().filter(|_| !how.runs_nothing && !is_interactive) {
-        let report = Judge(&policy).text(text, folder, &how);
-        let external =
-            report.steps.iter().filter(|step| !step.effects.uses.is_empty() || step.effects.entry.is_empty());
-        first_program = external.filter_map(|step| step.words.first()?.value()?.to_str()).next().map(String::from);
-        findings.extend(report.findings);
-    }
-    let command = match (how.source, &text) {
-        (Source::Text(_), Some(text)) => crate::approval::as_typed(&String::from_utf8_lossy(text)),
-        _ => shell_line(&arguments),
-    };
-
-    let script = script.filter(|_| is_script_free).map(|script| script.canonical().clone());
-    let is_one_command = text
-        .as_ref()
-        .is_some_and(|text| !text.iter().any(|byte| b";&|(`\n>".contains(byte)) && !text.starts_with(b"eval"));
-    let pass = text.and_then(|text| Pass::take(policy.places(), &String::from_utf8_lossy(&text), &command));
+    let mut preview = Preview::new(&policy, folder, &arguments, &how, is_interactive);
+    let (mut findings, first_program) = (std::mem::take(&mut preview.findings), preview.first_program.take());
     let held = held.filter(|held| policy.is_installed(&held.bash));
     let bash = held.as_ref().map_or_else(|| find_bash(&policy), |held| Ok(held.bash.clone()))?;
-    let parts = Parts { hook, socket, bash, enclosing, script };
-    let (mut guard, ruleset) = Guard::new(policy, parts, is_interactive, command)?;
-    (guard.approver.pass, guard.is_one_command) = (pass, is_one_command);
-    let written = findings.iter().filter_map(|finding| match &finding.subject {
-        Subject::Path { access: Access::Write, path, .. } => Some(path.canonical()),
-        _ => None,
-    });
-    guard.started.new_files = written.take(64).filter(|path| !path.exists()).cloned().collect();
+    let (guard, ruleset) = Guard::new(policy, Parts { hook, socket, bash, enclosing, is_interactive }, preview)?;
     let guard: &'static Guard = Box::leak(Box::new(guard));
-    findings.retain(|finding| finding.verdict() != Verdict::Allow && !guard.start_up.excuses(finding, &guard.policy));
+    findings.retain(|finding| !guard.start_up.excuses(finding, &guard.policy));
     if !findings.is_empty() {
         link.start_relaying(guard);
         if let Err(refusal) = guard.approve_for_run(findings) {
@@ -154,7 +114,7 @@ fn guard(
         Some(held) => held.release(&listener, &guard.gate, ruleset.as_ref()),
         None => {
             let (ruleset, preload) = (ruleset.as_ref().map(AsFd::as_fd), Some(guard.hook.path.as_path()));
-            let environment = guard.gate.environment(std::env::vars_os(), mode::FIRST_SHELL);
+            let environment = guard.gate.environment(std::env::vars_os(), &[mode::FIRST_SHELL]);
             Spawn { ruleset, preload, ..spawn }
                 .start(guard.bash.as_path(), &arguments, &environment)
                 .map_err(Into::into)
@@ -170,24 +130,24 @@ fn guard(
     nix::sys::stat::umask(nix::sys::stat::Mode::empty());
     let own = [listener.as_fd(), link.as_fd()].into_iter().chain(guard.approver.descriptor());
     sys::release_all_but(&own.map(|own| own.as_raw_fd()).collect::<Vec<_>>());
-    guard.serve(Box::leak(Box::new(listener)));
-    link.start_relaying(guard);
     _ = std::env::set_current_dir("/");
-    first_program.zip(folder).inspect(|(name, folder)| guard.prepare_for(name, folder));
-    guard.finish(link, link.wait_for_end(guard, true))
+    sys::return_free_memory();
+    // Many runs end without a question, and threads would only slow their end.
+    let status = first_program.is_none().then(|| link.wait_for_quiet_end(listener.as_fd())).flatten();
+    if status.is_none() || has_children() {
+        guard.serve(Box::leak(Box::new(listener)));
+        link.start_relaying(guard);
+        first_program.zip(folder).inspect(|(name, folder)| guard.prepare_for(name, folder));
+    }
+    guard.finish(link, status.unwrap_or_else(|| link.wait_for_end(guard, true)))
 }
 
-fn load_policy(situation: &mut Situation, is_interactive: bool) -> Result<Policy> {
-    let error = match Policy::load(situation) {
-        Err(error) if is_interactive && situation.caller.agent.is_none() => error,
-        loaded => return loaded,
-    };
-    // A typo must not lock a person out of their login shell.
+/// A typo must not lock a person out of their login shell.
+fn offer_built_in_profile(error: anyhow::Error, situation: &Situation) -> Result<Policy> {
     let Ok(mut terminal) = File::options().read(true).write(true).open("/dev/tty") else { return Err(error) };
     write!(terminal, "guarded-bash: {error:#}\nStart with the built-in profile instead? [Y/n] ")?;
     let mut answer = String::new();
     io::BufReader::new(terminal).read_line(&mut answer)?;
     ensure!(answer.ends_with('\n') && ["", "y", "yes"].contains(&&*answer.trim().to_lowercase()), error);
-    situation.reads_files = false;
-    Policy::load(situation)
+    Policy::load(&Situation { reads_files: false, ..situation.clone() })
 }

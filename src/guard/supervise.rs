@@ -4,9 +4,12 @@ use super::Guard;
 use super::stand_in::{self, ENDED, SIGNALLED, STOPPED};
 use crate::context::Process;
 use crate::sys::{self, Signals};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::{Pid, getpgid, getsid};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, Once};
@@ -39,8 +42,8 @@ impl Link {
         }
     }
 
-    pub fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-        std::os::fd::AsFd::as_fd(&self.socket)
+    pub fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 
     pub fn attach(&self, command: Pid) {
@@ -91,6 +94,18 @@ impl Link {
         if command.as_raw() != 0 && !has_it {
             sys::send_signal(command, signal);
         }
+    }
+
+    /// Waits for the first event. If that is the command's end, returns its wait status.
+    pub fn wait_for_quiet_end(&self, listener: BorrowedFd) -> Option<i32> {
+        let children = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_CLOEXEC).ok()?;
+        let mut events =
+            [children.as_fd(), listener, self.as_fd()].map(|source| PollFd::new(source, PollFlags::POLLIN));
+        poll(&mut events, PollTimeout::NONE).ok()?;
+        let command = Pid::from_raw(self.command.load(SeqCst));
+        let (_, status) = sys::wait_for(Some(command), libc::WNOHANG).ok().filter(|(ended, _)| *ended == command)?;
+        self.has_ended.store(true, SeqCst);
+        Some(status)
     }
 
     /// Returns the command's wait status. The main thread also reaps the orphans that the guard adopts.

@@ -26,7 +26,7 @@ pub fn start_up_state(gate: &Gate) -> u32 {
     const RUNNING_A_COMMAND_STRING: c_int = 2;
     static STARTED: AtomicBool = AtomicBool::new(false);
     if gate.mode != mode::FIRST_SHELL {
-        return 0;
+        return if gate.mode == mode::AFTER_START_UP { state::STARTED_UP } else { 0 };
     }
     if FORKED_WHILE_STARTING.load(Ordering::Relaxed)
         || !STARTED.load(Ordering::Relaxed)
@@ -37,6 +37,11 @@ pub fn start_up_state(gate: &Gate) -> u32 {
     }
     STARTED.store(true, Ordering::Relaxed);
     state::STARTED_UP
+}
+
+/// For a program that starts without a question, and so without the guard hearing that the start-up files are done.
+pub fn unasked_mode(gate: &Gate) -> u8 {
+    if start_up_state(gate) == state::STARTED_UP { mode::AFTER_START_UP } else { mode::PLAIN }
 }
 
 pub fn completion_state() -> u32 {
@@ -103,7 +108,8 @@ export! {
     fn fork() -> c_int {
         let is_starting = Gate::get().is_some_and(|gate| start_up_state(gate) == state::STARTING_UP);
         let child = libc!(fork() -> c_int);
-        if child == 0 && is_starting { FORKED_WHILE_STARTING.store(true, Ordering::Relaxed);
+        if child == 0 && is_starting {
+            FORKED_WHILE_STARTING.store(true, Ordering::Relaxed);
         }
         child
     }

@@ -85,19 +85,22 @@ pub fn refuse_without_guard() -> ! {
     }
 }
 
-/// Ends the process unless the guard is still there.
-pub fn insist_on_guard(gate: &Gate) {
-    if connect(gate.sockets).is_err() {
-        refuse_without_guard();
-    }
+/// Its socket's name is taken for as long as it lives. Connecting would wake it.
+pub fn is_guard_there(gate: &Gate) -> bool {
+    with_address(gate.sockets, &|socket, address| sys!(BIND, socket, address.as_ptr(), address.len()))
+        .is_err_and(|error| error == -os::EADDRINUSE)
 }
 
 fn connect(name: &[u8]) -> Result<Descriptor, c_int> {
+    with_address(name, &|socket, address| sys!(CONNECT, socket, address.as_ptr(), address.len()))
+}
+
+fn with_address(name: &[u8], call: &dyn Fn(c_int, &[u8]) -> c_int) -> Result<Descriptor, c_int> {
     const SOCK_STREAM: c_int = 1;
     let socket = Descriptor::new(sys!(SOCKET, AF_UNIX, SOCK_STREAM | os::O_CLOEXEC, 0))?;
     let mut address = Text::<112>::new();
     let address = address.push(&AF_UNIX.to_ne_bytes()).push(b"\0").push(name).bytes();
-    retry(|| sys!(CONNECT, socket.0, address.as_ptr(), address.len())).map(|_| socket)
+    retry(|| call(socket.0, address)).map(|_| socket)
 }
 
 /// Leaves an earlier answer's text alone. Kept apart, since each page of stack costs a fresh fork a fault.

@@ -136,5 +136,5 @@ pub fn reveal() -> bool {
         unsafe { os::environ = copy };
         0
     };
-    os::finish(with_gate(gate, current(), mode::PLAIN, None, &install)) == 0
+    os::finish(with_gate(gate, current(), crate::bash::unasked_mode(gate), None, &install)) == 0
 }

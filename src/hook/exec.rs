@@ -7,7 +7,7 @@ use crate::locate::{descriptor_path, path_of};
 use crate::os::{self, AT_FDCWD, Str, StrList, finish};
 use crate::text::{Text, bytes, list, value_of};
 use crate::wire::{Header, mode, op};
-use crate::{export, sys};
+use crate::{advance, bash, export, sys};
 use core::ffi::c_int;
 
 pub struct Start<'a> {
@@ -23,14 +23,18 @@ pub struct Start<'a> {
 impl Start<'_> {
     pub fn program(&self, path: Str) -> c_int {
         const X_OK: c_int = 1;
-        match Gate::get() {
-            Some(gate) if gate.is_inert(bytes(path)) => client::insist_on_guard(gate),
-            // Callers try each folder on PATH in turn.
-            Some(_) if sys!(FACCESSAT, self.folder, path, X_OK) == -os::ENOENT => return -os::ENOENT,
-            Some(gate) => return self.judged_program(gate, path),
-            None => {}
+        let Some(gate) = Gate::get().filter(|gate| !advance::is_inert(gate, bytes(path))) else {
+            return (self.act)(path, self.environment);
+        };
+        // Callers try each folder on PATH in turn.
+        if sys!(FACCESSAT, self.folder, path, X_OK) == -os::ENOENT {
+            return -os::ENOENT;
         }
-        (self.act)(path, self.environment)
+        if advance::is_confined(gate, bytes(path), self.folder, list(self.arguments)) {
+            let start = |variables| (self.act)(path, variables);
+            return environment::with_gate(gate, self.environment, bash::unasked_mode(gate), None, &start);
+        }
+        self.judged_program(gate, path)
     }
 
     #[inline(never)]

@@ -7,9 +7,11 @@
 #![deny(clippy::undocumented_unsafe_blocks)]
 #![allow(clippy::missing_safety_doc, reason = "each export has the contract of the libc function of the same name")]
 
+mod advance;
 mod bash;
 mod change;
 mod client;
+mod direct;
 mod entries;
 mod environment;
 mod exec;
@@ -18,6 +20,7 @@ mod held;
 mod locate;
 mod open;
 mod os;
+mod sieve;
 mod socket;
 mod spawn;
 mod temporary;

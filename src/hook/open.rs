@@ -3,9 +3,9 @@
 use crate::gate::Gate;
 use crate::locate::{Call, Place};
 use crate::os::{self, AT_FDCWD, Descriptor, O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY, Str, finish};
-use crate::text::{bytes, contains};
+use crate::text::{Text, bytes, contains};
 use crate::wire::{STREAM_MODE, op, state};
-use crate::{bash, export, libc, sys};
+use crate::{bash, direct, export, libc, sys};
 use core::ffi::{c_int, c_void};
 use core::ptr::null_mut;
 
@@ -13,7 +13,9 @@ pub type Stream = *mut c_void;
 
 pub fn open_at(folder: c_int, path: Str, flags: c_int, mode: u32) -> c_int {
     let name = bytes(path);
-    let Some(gate) = Gate::for_files().filter(|_| flags & os::O_PATH == 0 && name != b"/dev/null") else {
+    // bash tries its terminal before anything else, which is too early to hold it.
+    let is_trivial = flags & os::O_PATH != 0 || name == b"/dev/null" || name == b"/dev/tty" && Gate::is_held();
+    let Some(gate) = (!is_trivial).then(Gate::for_files).flatten() else {
         return sys!(OPENAT, folder, path, flags, mode);
     };
     let writes = flags & (O_WRONLY | os::O_RDWR | O_CREAT | O_TRUNC) != 0;
@@ -27,11 +29,28 @@ pub fn open_at(folder: c_int, path: Str, flags: c_int, mode: u32) -> c_int {
             return result;
         }
     }
-    open_resolved(gate, folder, path, flags, mode, writes, is_start_up)
+    // Older fences let a read-only open truncate.
+    let report = is_start_up || flags & (O_TRUNC | O_WRONLY | os::O_RDWR) == O_TRUNC;
+    let is_watched = |found: &[u8]| {
+        report || flags & O_WRONLY == 0 && gate.watches_read(found) || writes && gate.watches_write(found)
+    };
+    open_directly(folder, path, flags, mode, &is_watched)
+        .unwrap_or_else(|| open_resolved(gate, folder, path, flags, mode, &is_watched))
+}
+
+type IsWatched<'a> = &'a dyn Fn(&[u8]) -> bool;
+
+/// `None` if the path is watched, crosses a link or is fenced off, or if `openat2` is not to be had.
+#[inline(never)]
+fn open_directly(folder: c_int, path: Str, flags: c_int, mode: u32, is_watched: IsWatched) -> Option<c_int> {
+    let (mut whole, name) = (Text::new(), bytes(path));
+    let is_known = (name.starts_with(b"/") || direct::start_at(folder, &mut whole)) && direct::walk(name, &mut whole);
+    let result = (is_known && !is_watched(whole.bytes())).then(|| direct::open(folder, path, flags, mode))?;
+    (![os::ELOOP, os::EACCES, os::EINVAL, os::ENOSYS, os::EPERM].contains(&-result)).then_some(result)
 }
 
 #[inline(never)]
-fn open_resolved(gate: &Gate, folder: c_int, path: Str, flags: c_int, mode: u32, writes: bool, report: bool) -> c_int {
+fn open_resolved(gate: &Gate, folder: c_int, path: Str, flags: c_int, mode: u32, is_watched: IsWatched) -> c_int {
     let is_exclusive = flags & (O_CREAT | os::O_EXCL) == O_CREAT | os::O_EXCL;
     let mut place = Place::new(folder, path);
     if let Err(error) = place.resolve(flags & O_NOFOLLOW == 0 && !is_exclusive) {
@@ -39,17 +58,13 @@ fn open_resolved(gate: &Gate, folder: c_int, path: Str, flags: c_int, mode: u32,
     }
     place.free_lowest_descriptor();
     let (folder, name) = (place.folder(), place.name());
-    let reads = flags & O_WRONLY == 0;
-    // Older fences let a read-only open truncate.
-    let report = report || flags & (O_TRUNC | O_WRONLY | os::O_RDWR) == O_TRUNC;
-    let is_watched = report || reads && gate.watches_read(place.found()) || writes && gate.watches_write(place.found());
     let mut call = Call::new(op::OPEN, flags, mode, &place);
     if let Some(number) = place.descriptor_number() {
         call.header.state = state::VIA_DESCRIPTOR;
         call.header.count = number;
     }
     let no_links = if place.is_magic { 0 } else { O_NOFOLLOW };
-    call.mediate(gate, is_watched, &|| sys!(OPENAT, folder, name, flags | no_links, mode))
+    call.mediate(gate, is_watched(place.found()), &|| sys!(OPENAT, folder, name, flags | no_links, mode))
 }
 
 fn open_for_stream(path: Str, mode: Str) -> c_int {
@@ -93,7 +108,7 @@ fn reopen_stream(path: Str, mode: Str, stream: Stream) -> Stream {
     let Ok(opened) = Descriptor::new(finish(open_for_stream(path, mode))) else { return null_mut() };
     // The stream's own number may be free, and must not be taken.
     let opened = opened.moved_up();
-    let mut plain_mode = crate::text::Text::<64>::new();
+    let mut plain_mode = Text::<64>::new();
     bytes(mode).iter().filter(|&&letter| letter != b'x').for_each(|&letter| _ = plain_mode.push(&[letter]));
     let stream = libc!(freopen(c"/dev/null".as_ptr() => Str, plain_mode.c_str() => Str, stream => Stream) -> Stream);
     if !stream.is_null() {

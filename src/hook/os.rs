@@ -10,7 +10,6 @@ pub type StrList = *const Str;
 #[link(name = "dl")]
 unsafe extern "C" {
     pub static mut environ: *mut Str;
-    fn syscall(number: c_long, ...) -> c_long;
     safe fn __errno_location() -> *mut c_int;
     fn dlsym(handle: *mut c_void, name: Str) -> *mut c_void;
 }
@@ -32,7 +31,7 @@ per_architecture!(c_long:
     FCHOWNAT = 260 | 54, UNLINKAT = 263 | 35, LINKAT = 265 | 37, SYMLINKAT = 266 | 36, READLINKAT = 267 | 78,
     FCHMODAT = 268 | 53, FACCESSAT = 269 | 48, UTIMENSAT = 280 | 88, DUP3 = 292 | 24, RENAMEAT2 = 316 | 276,
     GETRANDOM = 318 | 278, MMAP = 9 | 222, MUNMAP = 11 | 215, STATX = 332 | 291, PRCTL = 157 | 167,
-    LANDLOCK_RESTRICT_SELF = 446 | 446,
+    LANDLOCK_RESTRICT_SELF = 446 | 446, OPENAT2 = 437 | 437, BIND = 49 | 200, GETPGID = 121 | 155,
 );
 per_architecture!(c_int: O_DIRECTORY = 0o200000 | 0o40000, O_NOFOLLOW = 0o400000 | 0o100000);
 
@@ -45,11 +44,14 @@ pub const O_APPEND: c_int = 0o2000;
 pub const O_NONBLOCK: c_int = 0o4000;
 pub const O_CLOEXEC: c_int = 0o2000000;
 pub const O_PATH: c_int = 0o10000000;
+/// Without the `O_DIRECTORY` that goes with it.
+pub const O_TMPFILE_ALONE: c_int = 0o20000000;
 pub const AT_FDCWD: c_int = -100;
 pub const AT_SYMLINK_NOFOLLOW: c_int = 0x100;
 pub const AT_REMOVEDIR: c_int = 0x200;
 pub const AT_SYMLINK_FOLLOW: c_int = 0x400;
 pub const AT_EMPTY_PATH: c_int = 0x1000;
+pub const EPERM: c_int = 1;
 pub const ENOENT: c_int = 2;
 pub const EINTR: c_int = 4;
 pub const E2BIG: c_int = 7;
@@ -59,24 +61,38 @@ pub const EACCES: c_int = 13;
 pub const EFAULT: c_int = 14;
 pub const EEXIST: c_int = 17;
 pub const EXDEV: c_int = 18;
+pub const ENOTDIR: c_int = 20;
 pub const EISDIR: c_int = 21;
 pub const EINVAL: c_int = 22;
+pub const ENOSYS: c_int = 38;
 pub const ELOOP: c_int = 40;
 pub const EOPNOTSUPP: c_int = 95;
+pub const EADDRINUSE: c_int = 98;
 
 pub fn errno() -> &'static mut c_int {
     // SAFETY: libc keeps this thread's errno at that address for as long as the thread lives.
     unsafe { &mut *__errno_location() }
 }
 
-/// Makes a system call and leaves errno alone.
+/// Not through libc's `syscall`, which sets errno and would have to be looked up in each new process.
+#[inline(always)]
 pub fn raw(number: c_long, arguments: &[usize]) -> isize {
     let [a, b, c, d, e, f] = core::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
-    let saved = *errno();
+    let result;
     // SAFETY: the kernel checks every address, and callers pass only buffers that they own for it to write.
-    let result = unsafe { syscall(number, a, b, c, d, e, f) } as isize;
-    let failure = core::mem::replace(errno(), saved);
-    if result == -1 { -failure as isize } else { result }
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        core::arch::asm!(
+            "syscall", inlateout("rax") number as isize => result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
+            in("r8") e, in("r9") f, lateout("rcx") _, lateout("r11") _, options(nostack)
+        );
+        #[cfg(target_arch = "aarch64")]
+        core::arch::asm!(
+            "svc 0", in("x8") number, inlateout("x0") a as isize => result, in("x1") b, in("x2") c, in("x3") d,
+            in("x4") e, in("x5") f, options(nostack)
+        );
+    }
+    result
 }
 
 /// One expression, so that a temporary in an argument lives until the call returns.
@@ -121,6 +137,13 @@ pub fn file_type(folder: c_int, path: Str, flags: c_int) -> u16 {
     let mut status = [0u16; 128];
     sys!(STATX, folder, path, flags, 1, status.as_mut_ptr());
     status[14] & 0o170000
+}
+
+/// In whole seconds.
+pub fn modification_time(path: Str) -> Option<i64> {
+    const STATX_MTIME: u32 = 0x40;
+    let mut status = [0i64; 32];
+    (sys!(STATX, AT_FDCWD, path, 0, STATX_MTIME, status.as_mut_ptr()) == 0).then_some(status[14])
 }
 
 /// A symbol of the program or its libraries, or null.

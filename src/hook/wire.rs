@@ -3,12 +3,12 @@
 //! A request is a [`Header`] and NUL-terminated strings. A reply is a kind, a value and perhaps a descriptor or text.
 #![allow(dead_code, reason = "each side uses its own half")]
 
-/// Holds `MODE|SOCKETS|HOOK|ENTRY|…`, where an entry is a letter from [`entry`] and its text.
+/// Holds `MODE|SOCKETS|HOOK|ENTRIES`. Each entry is a letter from [`entry`], two letters of length, and its text.
 pub const GATE_VARIABLE: &str = "GUARDED_BASH_GATE";
 pub const GATE_SEPARATOR: u8 = b'|';
 /// Guards may be nested, and each has a socket.
 pub const SOCKET_SEPARATOR: u8 = b',';
-pub const GATE_LIMIT: usize = 2560;
+pub const GATE_LIMIT: usize = 2720;
 /// Tells `guarded-bash` to stand in for a command that the guard starts. Holds `NUMBER@SOCKET`.
 pub const TICKET_VARIABLE: &str = "GUARDED_BASH_TICKET";
 /// The mode of a file that `fopen` opens. The kernel ignores the high bit.
@@ -23,8 +23,10 @@ pub mod mode {
     pub const PLAIN: u8 = b'p';
     /// The shell that the guard started, which says whether it is still reading start-up files.
     pub const FIRST_SHELL: u8 = b'1';
-    /// That shell, before the guard is ready for it.
+    /// That shell, before the guard is ready for it. The true letter of its first option follows.
     pub const HELD: u8 = b'0';
+    /// Started by that shell's commands, not by its start-up files.
+    pub const AFTER_START_UP: u8 = b'2';
     /// The guard has judged all that this program will do.
     pub const JUDGED: u8 = b'j';
     /// Removals in the workspace are reported first, so that the guard can keep a copy.
@@ -53,10 +55,30 @@ pub mod entry {
     pub const INNER_WORKSPACE: u8 = b'V';
     /// Only shells report their files.
     pub const SHELLS_ONLY: u8 = b's';
-    /// Programs in `/bin` and `/usr/bin` that are allowed whatever their arguments, each between slashes.
+    /// Programs that are allowed whatever their arguments: `FOLDER/NAME,NAME…`. `/usr/bin` stands for `/bin` too.
     pub const INERT: u8 = b'a';
+    /// The same, while their words name only unwatched paths in the workspace. A name may be `NAME SUBCOMMAND`.
+    pub const CONFINED: u8 = b'c';
+    /// More paths to report, as a `sieve`.
+    pub const SIEVE: u8 = b'z';
     /// For a nested guarded-bash: a digest of the settings in force.
     pub const SETTINGS: u8 = b'i';
+
+    /// For a text of less than 4,096 bytes.
+    pub fn heading(kind: u8, length: usize) -> [u8; 3] {
+        [kind, b'0' + (length / 64 % 64) as u8, b'0' + (length % 64) as u8]
+    }
+
+    /// Each kind and text.
+    pub fn all(mut rest: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+        core::iter::from_fn(move || {
+            let (&[kind, high, low], after) = rest.split_first_chunk()?;
+            let text;
+            (text, rest) = after
+                .split_at_checked(usize::from(high.wrapping_sub(b'0')) * 64 + usize::from(low.wrapping_sub(b'0')))?;
+            Some((kind, text))
+        })
+    }
 }
 
 /// A *place* is three strings: the path as typed, the folder it is relative to, and where it was found to lead.

@@ -1,14 +1,17 @@
 //! The path value: one path as typed, lexical and canonical. Nothing else in the program normalises a path.
 
+mod index;
 mod resolve;
 mod survey;
 
 use crate::text::quoted;
+use std::borrow::Borrow;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+pub use index::Index;
 pub use survey::Survey;
 
 /// Whether a link in the last place is followed. `link/` is followed either way.
@@ -37,6 +40,12 @@ impl PartialEq for Canonical {
     }
 }
 
+impl Borrow<[u8]> for Canonical {
+    fn borrow(&self) -> &[u8] {
+        self.as_bytes()
+    }
+}
+
 impl std::hash::Hash for Canonical {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.as_bytes().hash(state);
@@ -58,15 +67,18 @@ impl Typed {
 
 impl Lexical {
     pub fn new(typed: &Path, base: &Path) -> Self {
-        let mut path = PathBuf::from("/");
-        for component in base.join(typed).components() {
-            match component {
-                Component::Normal(name) => path.push(name),
-                Component::ParentDir => _ = path.pop(),
-                _ => {}
+        let [typed, base] = [typed, base].map(|path| path.as_os_str().as_bytes());
+        let mut path = Vec::with_capacity(base.len() + typed.len() + 2);
+        let parts = [if typed.starts_with(b"/") { b"" } else { base }, typed];
+        for name in parts.iter().flat_map(|part| part.split(|&byte| byte == b'/')) {
+            match name {
+                b"" | b"." => {}
+                b".." => path.truncate(path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)),
+                _ => [b"/", name].iter().for_each(|part| path.extend_from_slice(part)),
             }
         }
-        Self(path)
+        path.extend(path.is_empty().then_some(b'/'));
+        Self(OsString::from_vec(path).into())
     }
 
     pub fn as_path(&self) -> &Path {

@@ -1,6 +1,6 @@
 //! Rules on whole commands, and the commands that hand work to something outside the fence.
 
-use super::pattern::compile;
+use super::pattern::check_glob;
 use super::profile::Profile;
 use super::rule::{Layer, Ruling, Verdict};
 use crate::text::matches_wildcard;
@@ -87,7 +87,7 @@ pub fn built_in_rules(profile: Profile) -> Vec<CommandRule> {
 pub fn check(text: &str) -> Result<(), String> {
     let mut words = text.split_whitespace().peekable();
     words.peek().ok_or("the pattern is empty")?;
-    words.try_for_each(|word| compile(word).map(drop).map_err(|error| error.kind().to_string()))
+    words.try_for_each(check_glob)
 }
 
 fn word_matches(pattern: &str, word: &OsStr) -> bool {
@@ -116,8 +116,11 @@ fn words_match(pattern: &[&str], words: &[&OsStr]) -> bool {
 }
 
 impl CommandRule {
-    pub fn could_match(&self, program: &str) -> bool {
-        self.text.split_whitespace().next().is_some_and(|first| word_matches(first, program.as_ref()))
+    /// Strikes out the programs that it could match.
+    pub fn strike_from(&self, programs: &mut Vec<&str>) {
+        let first = self.text.split_whitespace().next().unwrap_or_default();
+        let is_glob = first.contains(['*', '?', '[', '{', '\\']);
+        programs.retain(|program| if is_glob { !word_matches(first, program.as_ref()) } else { *program != first });
     }
 
     /// An `allow` matches word for word. An `ask` or `deny` also matches with the options in other places.

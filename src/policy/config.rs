@@ -8,8 +8,9 @@ use super::rule::{Layer, PathRule, Ruling, Verdict};
 use crate::effects::{Access, Entry};
 use crate::text::{escaped, quoted};
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::fs::OpenOptions;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
@@ -19,7 +20,7 @@ use toml::Spanned;
 
 pub const LARGEST_FILE: u64 = 4 << 20;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
@@ -27,9 +28,10 @@ pub enum Mode {
     Audit,
 }
 
-#[derive(Default, Deserialize)]
+/// A config file, with its rules as they are written or as they are once checked.
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Config {
+pub struct Config<Rule = Checked> {
     pub profile: Option<Profile>,
     pub mode: Option<Mode>,
     pub require_fence: Option<bool>,
@@ -38,10 +40,10 @@ pub struct Config {
     pub undo_days: Option<u32>,
     #[serde(default)]
     pub program: Vec<Entry>,
-    #[serde(default)]
-    path: Vec<Written>,
-    #[serde(default)]
-    command: Vec<Written>,
+    #[serde(default = "Vec::new")]
+    path: Vec<Rule>,
+    #[serde(default = "Vec::new")]
+    command: Vec<Rule>,
 }
 
 #[derive(Deserialize)]
@@ -55,16 +57,24 @@ struct Written {
     agent: Option<String>,
 }
 
-/// A config file with its rules for the present agent.
-#[derive(Default)]
-pub struct Loaded {
-    pub config: Config,
-    pub paths: Vec<PathRule>,
-    pub commands: Vec<CommandRule>,
+/// One pattern of a rule.
+#[derive(Deserialize, Serialize)]
+pub struct Checked {
+    pattern: String,
+    line: usize,
+    access: Option<Vec<Access>>,
+    verdict: Verdict,
+    reason: Option<String>,
+    agent: Option<String>,
 }
 
-/// The text of a settings file, or `None` if there is no such file.
 pub fn read_text(file: &Path) -> Result<Option<String>> {
+    let text = read_bytes(file)?.map(String::from_utf8).transpose();
+    text.with_context(|| format!("{}: the file is not UTF-8 text", escaped(file)))
+}
+
+/// The content of a settings file, or `None` if there is no such file.
+pub fn read_bytes(file: &Path) -> Result<Option<Vec<u8>>> {
     let read = || {
         let opened = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(file);
         if opened.as_ref().is_err_and(|error| [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind())) {
@@ -74,9 +84,9 @@ pub fn read_text(file: &Path) -> Result<Option<String>> {
         let metadata = opened.metadata()?;
         ensure!(metadata.is_file() || file == Path::new("/dev/null"), "it is not a regular file");
         ensure!(metadata.len() <= LARGEST_FILE, "it is larger than {} MiB", LARGEST_FILE >> 20);
-        let mut text = String::new();
-        opened.take(LARGEST_FILE).read_to_string(&mut text)?;
-        Ok(Some(text))
+        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+        opened.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
     };
     read().with_context(|| format!("{}: cannot read the file", escaped(file)))
 }
@@ -96,53 +106,75 @@ pub fn parse_toml<T: DeserializeOwned>(file: &Path, text: &str) -> Result<T> {
     })
 }
 
-pub fn parse(file: &Path, text: &str, layer: Layer, agent: Option<&str>) -> Result<Loaded> {
-    let mut config: Config = parse_toml(file, text)?;
+pub fn parse(file: &Path, text: &str) -> Result<Config> {
+    let Config::<Written> {
+        profile,
+        mode,
+        require_fence,
+        prompt_seconds,
+        undo_megabytes,
+        undo_days,
+        program,
+        path,
+        command,
+    } = parse_toml(file, text)?;
     let line_starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     let line = |offset| line_starts.partition_point(|&start| start < offset) + 1;
-    let fault = |offset, cause: String| anyhow!("{}:{}: {cause}", escaped(file), line(offset));
-    let rulings = |written: &Written, check: fn(&str) -> Result<(), String>| -> Result<Vec<Arc<Ruling>>> {
-        let each = |pattern: &Spanned<String>| {
-            let start = pattern.span().start;
-            check(pattern.get_ref())
-                .map_err(|cause| fault(start, format!("bad pattern {}: {cause}", quoted(pattern.get_ref()))))?;
-            let (name, reason) = (pattern.get_ref().clone().into(), written.reason.clone().map(Into::into));
-            let file = file.to_string_lossy().into_owned().into();
-            Ok(Arc::new(Ruling {
-                verdict: written.verdict,
-                layer,
-                name,
-                file,
-                line: line(start),
-                reason,
-                is_quiet: false,
-            }))
+    let fault = |offset, cause: &str| anyhow!("{}:{}: {cause}", escaped(file), line(offset));
+    if let Some(listed) = path.iter().filter_map(|rule| rule.access.as_ref()).find(|listed| listed.get_ref().is_empty())
+    {
+        return Err(fault(listed.span().start, "`access` is empty; leave it out to mean all three"));
+    }
+    if let Some(listed) = command.iter().find_map(|rule| rule.access.as_ref()) {
+        return Err(fault(listed.span().start, "a [[command]] rule has no `access`"));
+    }
+    let checked = |rules: Vec<Written>, check: fn(&str) -> Result<(), String>| -> Result<Vec<Checked>> {
+        let each = |(rule, pattern): (&Written, &Spanned<String>)| {
+            let (start, pattern) = (pattern.span().start, pattern.get_ref().clone());
+            check(&pattern).map_err(|cause| fault(start, &format!("bad pattern {}: {cause}", quoted(&pattern))))?;
+            let access = rule.access.clone().map(Spanned::into_inner);
+            let (verdict, reason, agent) = (rule.verdict, rule.reason.clone(), rule.agent.clone());
+            Ok(Checked { pattern, line: line(start), access, verdict, reason, agent })
         };
-        let rulings = written.patterns.iter().map(each).collect::<Result<_>>()?;
-        Ok(if written.agent.is_none() || written.agent.as_deref() == agent { rulings } else { Vec::new() })
+        rules.iter().flat_map(|rule| rule.patterns.iter().map(move |pattern| (rule, pattern))).map(each).collect()
     };
+    let (path, command) = (checked(path, pattern::check)?, checked(command, command::check)?);
+    Ok(Config { profile, mode, require_fence, prompt_seconds, undo_megabytes, undo_days, program, path, command })
+}
 
-    let mut loaded = Loaded::default();
-    for written in std::mem::take(&mut config.path) {
-        let mut accesses = written.access.as_ref().map_or(ALL.to_vec(), |listed| listed.get_ref().clone());
-        if let Some(listed) = &written.access {
-            ensure!(
-                !accesses.is_empty(),
-                fault(listed.span().start, "`access` is empty; leave it out to mean all three".into())
-            );
-            accesses.extend(accesses.contains(&Access::Write).then_some(Access::Connect));
-        }
-        loaded.paths.extend(rulings(&written, pattern::check)?.into_iter().map(|ruling| {
-            let (accesses, text) = (accesses.clone().into(), ruling.name.clone());
-            PathRule { ruling, accesses, condition: Condition::Always, text, patterns: OnceLock::new() }
-        }));
+impl Config {
+    /// Takes out the rules that apply to this agent.
+    pub fn take_rules(
+        &mut self,
+        file: &Path,
+        layer: Layer,
+        agent: Option<&str>,
+    ) -> (impl Iterator<Item = PathRule>, impl Iterator<Item = CommandRule>) {
+        // One copy serves all of its rules, for as long as the program runs.
+        let file = &*file.to_string_lossy().into_owned().leak();
+        let applies = move |rule: &Checked| rule.agent.is_none() || rule.agent.as_deref() == agent;
+        let ruling = move |Checked { pattern, line, verdict, reason, .. }| {
+            let (name, file, reason) = (Cow::from(&*pattern.leak()), file.into(), reason.map(Into::into));
+            Arc::new(Ruling { verdict, layer, name, file, line, reason, is_quiet: false })
+        };
+        let path_rule = move |mut rule: Checked| {
+            let with_connect = |mut listed: Vec<Access>| {
+                listed.extend(listed.contains(&Access::Write).then_some(Access::Connect));
+                listed.into()
+            };
+            let (accesses, ruling) = (rule.access.take().map_or(ALL.into(), with_connect), ruling(rule));
+            PathRule {
+                text: ruling.name.clone(),
+                ruling,
+                accesses,
+                condition: Condition::Always,
+                patterns: OnceLock::new(),
+            }
+        };
+        let command_rule = move |rule| {
+            let ruling = ruling(rule);
+            CommandRule { text: ruling.name.clone(), ruling }
+        };
+        (self.path.drain(..).filter(applies).map(path_rule), self.command.drain(..).filter(applies).map(command_rule))
     }
-    for written in std::mem::take(&mut config.command) {
-        if let Some(listed) = &written.access {
-            return Err(fault(listed.span().start, "a [[command]] rule has no `access`".into()));
-        }
-        let rulings = rulings(&written, command::check)?.into_iter();
-        loaded.commands.extend(rulings.map(|ruling| CommandRule { text: ruling.name.clone(), ruling }));
-    }
-    Ok(Loaded { config, ..loaded })
 }

@@ -1,48 +1,26 @@
 //! Puts the policy together from the built-in profile and the config files.
 
 use super::condition::Condition;
-use super::config::{self, Loaded, Mode};
+use super::config::Config;
 use super::pattern::{Anchors, Pattern};
 use super::profile::{self, ALL, CHANGE, Profile};
 use super::rule::{Layer, PathRule, Ruling, Verdict};
-use super::{Policy, command};
-use crate::context::{
-    self, CONFIG_VARIABLE, Caller, PROFILE_VARIABLE, Places, SYSTEM_CONFIG_FOLDER, Workspace, text_variable,
-};
+use super::{Policy, Settings, cache, command, grants};
+use crate::context::{self, CONFIG_VARIABLE, Caller, Places, SYSTEM_CONFIG_FOLDER, Workspace};
 use crate::effects::{Access, Table};
 use crate::path::{Canonical, Last};
-use crate::text::{escaped, quoted};
-use anyhow::{Result, anyhow, ensure};
-use serde::de::{DeserializeOwned, IntoDeserializer};
+use crate::text::quoted;
+use anyhow::{Result, ensure};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 pub const WORKSPACE_FILE: &str = ".guarded-bash.toml";
-pub const MODE_VARIABLE: &str = "GUARDED_BASH_MODE";
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub profile: Profile,
-    pub mode: Mode,
-    pub require_fence: bool,
-    pub prompt_timeout: Duration,
-    pub undo_bytes: u64,
-    pub undo_age: Duration,
-}
-
-impl Settings {
-    pub fn wants_fence(&self) -> bool {
-        self.profile != Profile::Personal && self.mode == Mode::Enforce
-    }
-
-    pub fn may_prompt(&self) -> bool {
-        !matches!(self.profile, Profile::Ci | Profile::Container)
-    }
-}
+/// Each place in the fence slows every start. What a user's earlier rules allow is lent.
+const MOST_IN_THE_FENCE: usize = 64;
 
 /// Where a policy is wanted.
+#[derive(Clone)]
 pub struct Situation {
     pub places: Places,
     pub caller: Caller,
@@ -54,32 +32,66 @@ pub struct Situation {
     pub reads_files: bool,
 }
 
+struct ConfigFile {
+    path: PathBuf,
+    layer: Layer,
+    /// `None` if the file is missing.
+    config: Option<Config>,
+}
+
 impl Situation {
     pub fn here(caller: nix::unistd::Pid) -> Self {
         let (places, caller, folder) = (Places::from_environment(), Caller::detect(caller), context::current_folder());
         Self { places, caller, folder, workspace: None, is_interactive: false, reads_files: true }
     }
 
-    fn config_files(&self, workspace: &Workspace) -> Vec<(Layer, PathBuf)> {
-        let base = self.folder.clone().unwrap_or_else(Canonical::root);
-        let named =
-            std::env::var_os(CONFIG_VARIABLE).filter(|file| !file.is_empty()).map(|file| base.as_path().join(file));
-        let mut files = vec![
-            (Layer::System, PathBuf::from(SYSTEM_CONFIG_FOLDER).join("config.toml")),
-            (Layer::User, self.places.config_file()),
-        ];
-        files.extend(named.map(|file| (Layer::User, file)));
-        files.extend(workspace.folders.iter().map(|folder| (Layer::Workspace, folder.as_path().join(WORKSPACE_FILE))));
-        files
+    fn find_workspace(&self, credentials: &[Pattern]) -> Result<Workspace> {
+        if let Some(given) =
+            self.workspace.clone().map(Ok).or_else(|| Workspace::pinned(self.folder.as_ref()).transpose())
+        {
+            return given;
+        }
+        let unlinked = credentials.iter().filter(|pattern| pattern.prefixes().count() == 1);
+        let private: Vec<_> =
+            unlinked.map(|pattern| &pattern.root).chain([&self.places.config, &self.places.state]).collect();
+        let is_private =
+            |folder: &Canonical| private.iter().any(|root| root.is_within(folder) || folder.is_within(root));
+        let start = self.caller.starting_folder(self.folder.as_ref());
+        Ok(start.map(|start| Workspace::around(&start, &self.places, &is_private)).unwrap_or_default())
     }
-}
 
-fn setting<T: DeserializeOwned>(variable: &str) -> Result<Option<T>> {
-    let read = |value: String| {
-        T::deserialize(value.as_str().into_deserializer())
-            .map_err(|error: serde::de::value::Error| anyhow!("{variable}: {}", escaped(error.to_string())))
-    };
-    text_variable(variable).map(read).transpose()
+    /// In the order in which they apply.
+    fn read_config_files(&self, workspace: &Workspace) -> Result<Vec<ConfigFile>> {
+        let read = |layer, path: PathBuf| Ok(ConfigFile { config: cache::load(&path, &self.places)?, path, layer });
+        let system: Result<_> = read(Layer::System, Path::new(SYSTEM_CONFIG_FOLDER).join("config.toml"));
+        if !self.reads_files {
+            return Ok(system.into_iter().collect());
+        }
+        let mut files = vec![system?, read(Layer::User, self.places.config_file())?];
+        if let Some(named) = std::env::var_os(CONFIG_VARIABLE).filter(|file| !file.is_empty()) {
+            let file = read(Layer::User, self.folder.clone().unwrap_or_else(Canonical::root).as_path().join(named))?;
+            ensure!(file.config.is_some(), "{CONFIG_VARIABLE} names {}, which does not exist", quoted(&file.path));
+            files.push(file);
+        }
+        for folder in &workspace.folders {
+            files.push(read(Layer::Workspace, folder.as_path().join(WORKSPACE_FILE))?);
+        }
+        Ok(files)
+    }
+
+    fn built_in_rules(&self, profile: Profile, credentials: PathRule, workspace: &Workspace) -> Vec<PathRule> {
+        let above_home = self.places.home.parent().unwrap_or_else(Canonical::root);
+        let home_is_in_temp =
+            ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|temp| above_home.as_path().starts_with(temp));
+        let mut rules = profile::path_rules(profile, home_is_in_temp, credentials);
+        if profile != Profile::Personal {
+            let mut hooks = profile::rule(Verdict::Ask, "live git hooks", CHANGE, Condition::NotByGit, "");
+            hooks.patterns = workspace.hook_folders().into_iter().map(Pattern::literal).collect::<Vec<_>>().into();
+            rules.push(hooks);
+        }
+        rules.extend(self.is_interactive.then(super::owners::history));
+        rules
+    }
 }
 
 #[track_caller]
@@ -90,111 +102,72 @@ fn protected(name: &'static str, accesses: &'static [Access], paths: impl IntoIt
     rule
 }
 
+fn own_files(files: &[ConfigFile], places: &Places) -> [PathRule; 2] {
+    let is_trusted =
+        |file: &&ConfigFile| file.config.is_some() && file.layer != Layer::Workspace && !file.path.starts_with("/dev");
+    let both_forms =
+        |file: &ConfigFile| [Last::Follow, Last::Keep].map(|last| Canonical::root().resolve(&file.path, last));
+    let folders = [SYSTEM_CONFIG_FOLDER, context::SYSTEM_CACHE_FOLDER].map(Canonical::from_kernel);
+    let paths = files.iter().filter(is_trusted).flat_map(both_forms).chain(folders).chain([places.config.clone()]);
+    [
+        protected(
+            "the guard's own config and programs",
+            CHANGE,
+            paths.chain(context::own_programs().into_iter().flatten().cloned()),
+        ),
+        protected("the guard's own state", ALL, [places.state.clone()]),
+    ]
+}
+
 impl Policy {
     pub fn load(situation: &Situation) -> Result<Self> {
         let Situation { places, caller, .. } = situation;
         let mut anchors = Anchors::new(places.clone());
         let credentials = profile::credentials();
-        anchors.workspace = match situation
-            .workspace
-            .clone()
-            .map_or_else(|| Workspace::pinned(situation.folder.as_ref()), |given| Ok(Some(given)))?
-        {
-            Some(workspace) => workspace,
-            None => {
-                let private = credentials
-                    .patterns(&anchors)
-                    .iter()
-                    .filter(|pattern| pattern.prefixes().count() == 1)
-                    .map(|pattern| &pattern.root);
-                let private: Vec<_> = private.chain([&places.config, &places.state]).collect();
-                let is_private =
-                    |folder: &Canonical| private.iter().any(|root| root.is_within(folder) || folder.is_within(root));
-                let start = caller.starting_folder(situation.folder.as_ref());
-                start.map(|start| Workspace::around(&start, places, &is_private)).unwrap_or_default()
-            }
-        };
+        anchors.workspace = situation.find_workspace(credentials.patterns(&anchors))?;
+        let mut files = situation.read_config_files(&anchors.workspace)?;
+        let configs: Vec<_> = files.iter().filter_map(|file| Some((file.layer, file.config.as_ref()?))).collect();
+        let settings = Settings::new(&configs, situation.reads_files)?;
 
-        let candidates = situation.config_files(&anchors.workspace);
-        let mut loaded: Vec<(Layer, Loaded)> = Vec::new();
-        let mut files = Vec::new();
-        for (index, (layer, file)) in
-            candidates.iter().enumerate().filter(|(_, (layer, _))| situation.reads_files || *layer == Layer::System)
-        {
-            let parsed = config::read_text(file).and_then(|text| {
-                text.map(|text| config::parse(file, &text, *layer, caller.agent.as_deref())).transpose()
-            });
-            let parsed = if situation.reads_files { parsed? } else { parsed.unwrap_or_default() };
-            ensure!(
-                parsed.is_some() || (index, *layer) != (2, Layer::User),
-                "{CONFIG_VARIABLE} names {}, which does not exist",
-                quoted(file)
-            );
-            files.push((file.clone(), parsed.is_some()));
-            loaded.extend(parsed.map(|parsed| (*layer, parsed)));
-        }
-
-        let trusted =
-            || loaded.iter().rev().filter(|(layer, _)| *layer != Layer::Workspace).map(|(_, loaded)| &loaded.config);
-        let number =
-            |get: fn(&config::Config) -> Option<u32>, default| u64::from(trusted().find_map(get).unwrap_or(default));
-        let from_variable = |error| if situation.reads_files { Err(error) } else { Ok(()) };
-        let settings = Settings {
-            profile: setting(PROFILE_VARIABLE)
-                .or_else(|error| from_variable(error).map(|()| None))?
-                .or(trusted().find_map(|c| c.profile))
-                .unwrap_or_default(),
-            mode: setting(MODE_VARIABLE)
-                .or_else(|error| from_variable(error).map(|()| None))?
-                .or(trusted().find_map(|c| c.mode))
-                .unwrap_or_default(),
-            require_fence: loaded.iter().any(|(_, loaded)| loaded.config.require_fence == Some(true)),
-            prompt_timeout: Duration::from_secs(number(|config| config.prompt_seconds, 100)),
-            undo_bytes: number(|config| config.undo_megabytes, 2048) << 20,
-            undo_age: Duration::from_secs(number(|config| config.undo_days, 14) * 24 * 3600),
-        };
-
-        let temp_folders = ["/tmp", "/var/tmp", "/dev/shm"];
-        let home_is_in_temp = temp_folders
-            .iter()
-            .any(|temp| places.home.parent().is_some_and(|parent| parent.as_path().starts_with(temp)));
-        let mut paths = profile::path_rules(settings.profile, home_is_in_temp, credentials);
-        if settings.profile != Profile::Personal {
-            let mut hooks = profile::rule(Verdict::Ask, "live git hooks", CHANGE, Condition::NotByGit, "");
-            hooks.patterns =
-                anchors.workspace.hook_folders().into_iter().map(Pattern::literal).collect::<Vec<_>>().into();
-            paths.push(hooks);
-        }
-        paths.extend(situation.is_interactive.then(super::owners::history));
+        let mut paths = situation.built_in_rules(settings.profile, credentials, &anchors.workspace);
         let mut commands = command::built_in_rules(settings.profile);
         let mut table = Table::default();
-        for (layer, loaded) in loaded {
-            paths.extend(loaded.paths);
-            commands.extend(loaded.commands);
-            loaded.config.program.into_iter().filter(|_| layer != Layer::Workspace).for_each(|entry| table.add(entry));
+        for ConfigFile { path, layer, config } in &mut files {
+            let Some(config) = config else { continue };
+            config.program.drain(..).filter(|_| *layer != Layer::Workspace).for_each(|entry| table.add(entry));
+            let (own_paths, own_commands) = config.take_rules(path, *layer, caller.agent.as_deref());
+            paths.reserve(own_paths.size_hint().1.unwrap_or_default() + 2);
+            paths.extend(own_paths);
+            commands.extend(own_commands);
         }
+        let is_users_opening =
+            |rule: &&mut PathRule| !rule.ruling.is_built_in() && rule.ruling.verdict == Verdict::Allow;
+        let earlier = paths.iter_mut().filter(is_users_opening).rev().skip(MOST_IN_THE_FENCE);
+        earlier.for_each(|rule| rule.condition = Condition::OnDemand);
+        paths.extend(own_files(&files, places));
 
-        let own_files = files
-            .iter()
-            .filter(|(file, exists)| *exists && !file.ends_with(WORKSPACE_FILE) && !file.starts_with("/dev"));
-        let own_files = own_files
-            .flat_map(|(file, _)| [Last::Follow, Last::Keep].map(|last| Canonical::root().resolve(file, last)));
-        let config_folders = [SYSTEM_CONFIG_FOLDER, context::SYSTEM_CACHE_FOLDER]
-            .map(Canonical::from_kernel)
-            .into_iter()
-            .chain([places.config.clone()]);
-        let own_files = own_files.chain(config_folders).chain(context::own_programs().into_iter().flatten());
-        paths.push(protected("the guard's own config and programs", CHANGE, own_files));
-        paths.push(protected("the guard's own state", ALL, [places.state.clone()]));
-
-        let policy = Self::new(anchors, caller.clone(), settings, table, paths, commands, files);
+        let mut policy = Self {
+            caller: caller.clone(),
+            files: files.into_iter().map(|file| (file.path, file.config.is_some())).collect(),
+            fallback: Arc::new(Ruling::built_in(Verdict::Ask, Layer::Fallback, "outside the workspace")),
+            newest_grants: Vec::new(),
+            grants: Default::default(),
+            session: Default::default(),
+            settings,
+            table,
+            anchors,
+            paths,
+            commands,
+        };
         // Inside another guard the state is out of reach, and it is that guard's grants that count.
         let is_out_of_reach = |error: &anyhow::Error| {
             error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
         };
-        match policy.refresh_grants() {
-            Err(error) if situation.reads_files && !is_out_of_reach(&error) => Err(error),
-            _ => Ok(policy),
+        match grants::load_newest_grants(places, policy.workspace().main_folder()) {
+            Ok(newest) => policy.newest_grants = policy.own_grants(newest).map(|(_, grant)| grant.scope).collect(),
+            Err(error) if situation.reads_files && !is_out_of_reach(&error) => return Err(error),
+            Err(_) => {}
         }
+        Ok(policy)
     }
 }

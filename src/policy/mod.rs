@@ -1,5 +1,6 @@
 //! The policy: which rule decides a path or a command.
 
+mod cache;
 mod command;
 mod condition;
 pub mod config;
@@ -9,6 +10,7 @@ mod owners;
 mod pattern;
 mod profile;
 mod rule;
+mod settings;
 mod standing;
 
 use crate::context::{Caller, Places, Workspace};
@@ -25,10 +27,11 @@ use std::sync::{Arc, OnceLock, RwLock};
 pub use command::{Reach, reach};
 pub use condition::{Condition, is_dotenv};
 pub use config::Mode;
-pub use layers::{MODE_VARIABLE, Settings, Situation, WORKSPACE_FILE};
+pub use layers::{Situation, WORKSPACE_FILE};
 pub use pattern::Pattern;
 pub use profile::{CACHES, CREDENTIALS, DOTENV, FOLDERS_MADE_FOR, Profile, TEMP_FOLDERS};
 pub use rule::{Actor, Layer, PathRule, Query, Ruling, Verdict};
+pub use settings::{MODE_VARIABLE, Settings};
 
 pub struct Policy {
     pub caller: Caller,
@@ -36,10 +39,13 @@ pub struct Policy {
     pub table: Table,
     /// Each config file that was looked for, and whether it was there.
     pub files: Vec<(PathBuf, bool)>,
+    /// The grants that the shell's fence is opened for.
+    pub newest_grants: Vec<Scope>,
     anchors: Anchors,
     paths: Vec<PathRule>,
     commands: Vec<CommandRule>,
-    grants: RwLock<Vec<(Scope, Arc<Ruling>)>>,
+    /// Each with its place in the file. They are read when the first one is needed.
+    grants: RwLock<Option<Vec<(usize, Grant)>>>,
     session: OnceLock<String>,
     fallback: Arc<Ruling>,
 }
@@ -50,39 +56,22 @@ fn decide<'a, Rule>(
     ruling: impl Fn(&'a Rule) -> &'a Arc<Ruling>,
     matches: impl Fn(&Rule) -> bool,
 ) -> [Option<&'a Rule>; 2] {
-    let last_in = |is_wanted: &dyn Fn(Layer) -> bool| {
-        rules.iter().rev().find(|rule| is_wanted(ruling(rule).layer) && matches(rule))
-    };
-    let system_deny = last_in(&|layer| layer == Layer::System).filter(|rule| ruling(rule).verdict == Verdict::Deny);
-    let tightening = [Layer::Workspace, Layer::Fixed].into_iter().filter_map(|only| last_in(&|layer| layer == only));
-    [system_deny.or_else(|| last_in(&|layer| layer <= Layer::User)), tightening.max_by_key(|rule| ruling(rule).verdict)]
+    let (mut base, mut system, mut workspace, mut fixed) = (None, None, None, None);
+    for rule in rules.iter().rev() {
+        let last = match ruling(rule).layer {
+            Layer::Fixed => &mut fixed,
+            Layer::Workspace => &mut workspace,
+            Layer::System => &mut system,
+            _ if system.is_some() => continue,
+            _ => &mut base,
+        };
+        *last = last.or_else(|| Some(rule).filter(|rule| matches(rule)));
+    }
+    let system_deny = system.filter(|rule| ruling(rule).verdict == Verdict::Deny);
+    [system_deny.or(base).or(system), workspace.into_iter().chain(fixed).max_by_key(|rule| ruling(rule).verdict)]
 }
 
 impl Policy {
-    fn new(
-        anchors: Anchors,
-        caller: Caller,
-        settings: Settings,
-        table: Table,
-        paths: Vec<PathRule>,
-        commands: Vec<CommandRule>,
-        files: Vec<(PathBuf, bool)>,
-    ) -> Self {
-        let fallback = Arc::new(Ruling::built_in(Verdict::Ask, Layer::Fallback, "outside the workspace"));
-        Self {
-            caller,
-            settings,
-            table,
-            files,
-            anchors,
-            paths,
-            commands,
-            grants: RwLock::default(),
-            session: OnceLock::new(),
-            fallback,
-        }
-    }
-
     pub fn places(&self) -> &Places {
         &self.anchors.places
     }
@@ -110,41 +99,41 @@ impl Policy {
         expanded.into_iter().map(|pattern| pattern.root).collect()
     }
 
+    /// Those that are for this workspace and session.
+    fn own_grants(&self, grants: Vec<Grant>) -> impl Iterator<Item = (usize, Grant)> {
+        let workspace = self.workspace().main_folder().map(Stored::new);
+        grants.into_iter().enumerate().filter(move |(_, grant)| {
+            grant.workspace == workspace && grant.session.as_deref().is_none_or(|session| session == self.session())
+        })
+    }
+
     /// Picks up answers that were saved since the start, in this or another terminal.
     pub fn refresh_grants(&self) -> Result<()> {
-        let workspace = self.workspace().main_folder().map(Stored::new);
-        let applies = |grant: &Grant| {
-            grant.workspace == workspace && grant.session.as_deref().is_none_or(|session| session == self.session())
-        };
-        let with_ruling = |(index, grant): (usize, Grant)| {
-            let name = if grant.session.is_some() { "granted for this session" } else { "granted for this workspace" };
-            let file = format!("{}, grant", grants::grants_file(self.places()).display()).into();
-            (
-                grant.scope,
-                Arc::new(Ruling { file, line: index + 1, ..Ruling::built_in(Verdict::Allow, Layer::Grant, name) }),
-            )
-        };
-        let fresh = grants::load_grants(self.places())?
-            .into_iter()
-            .enumerate()
-            .filter(|(_, grant)| applies(grant))
-            .map(with_ruling)
-            .collect();
-        *self.grants.write().expect("no panic under this lock") = fresh;
-        Ok(())
+        let fresh = grants::load_grants(self.places()).map(|grants| self.own_grants(grants).collect());
+        let mut known = self.grants.write().expect("no panic under this lock");
+        known.get_or_insert_default();
+        fresh.map(|fresh| *known = Some(fresh))
+    }
+
+    fn with_grants<T>(&self, look: impl FnOnce(&[(usize, Grant)]) -> T) -> T {
+        let known = || self.grants.read().expect("no panic under this lock");
+        if known().is_none() {
+            _ = self.refresh_grants();
+        }
+        look(known().as_deref().unwrap_or_default())
     }
 
     pub fn granted(&self) -> Vec<Scope> {
-        self.grants.read().expect("no panic under this lock").iter().map(|(scope, _)| scope.clone()).collect()
+        self.with_grants(|grants| grants.iter().map(|(_, grant)| grant.scope.clone()).collect())
     }
 
     fn grant_where(&self, covers: impl Fn(&Scope) -> bool) -> Option<Arc<Ruling>> {
-        self.grants
-            .read()
-            .expect("no panic under this lock")
-            .iter()
-            .find(|(scope, _)| covers(scope))
-            .map(|(_, ruling)| ruling.clone())
+        self.with_grants(|grants| {
+            let (index, grant) = grants.iter().find(|(_, grant)| covers(&grant.scope))?;
+            let name = if grant.session.is_some() { "granted for this session" } else { "granted for this workspace" };
+            let file = format!("{}, grant", grants::grants_file(self.places()).display()).into();
+            Some(Arc::new(Ruling { file, line: index + 1, ..Ruling::built_in(Verdict::Allow, Layer::Grant, name) }))
+        })
     }
 
     /// The ruling of the rules alone, before any grant.
@@ -183,7 +172,7 @@ impl Policy {
 
     pub fn rule_on_path(&self, query: &Query) -> Arc<Ruling> {
         let ruling = self.ruling_without_grants(query);
-        if ruling.verdict != Verdict::Ask || ruling.layer == Layer::Fixed {
+        if !ruling.can_be_granted() {
             return ruling;
         }
         let by_other_access = || {
@@ -199,7 +188,11 @@ impl Policy {
     /// A yes for a folder lifts the question that was asked, and not a stricter one about something inside it.
     pub fn scope_covers(&self, scope: &Scope, query: &Query, asked: &Arc<Ruling>) -> bool {
         let Scope::Path { access, path: root, below } = scope else { return false };
-        let (root, path) = (root.to_canonical(), query.path.canonical());
+        let path = query.path.canonical();
+        if crate::path::below(path.as_bytes(), root.as_bytes()).is_none() {
+            return false;
+        }
+        let root = root.to_canonical();
         let implied = access.0 == query.access
             || (*below || query.access != Access::Read) && query.implied_by().contains(&access.0);
         let is_same_question = || {
@@ -211,7 +204,7 @@ impl Policy {
             && if *path == root {
                 *below || !query.is_whole_tree || !path.is_folder()
             } else {
-                *below && path.is_within(&root) && is_same_question()
+                *below && is_same_question()
             }
     }
 
@@ -229,7 +222,7 @@ impl Policy {
             .chain(tightening.filter(|own| own.verdict > Verdict::Allow))
             .max_by_key(|ruling| ruling.verdict)?;
         let granted = || self.grant_where(|scope| *scope == Scope::command(spellings[0]));
-        Some((ruling.verdict == Verdict::Ask && ruling.layer != Layer::Fixed).then(granted).flatten().unwrap_or(ruling))
+        Some(ruling.can_be_granted().then(granted).flatten().unwrap_or(ruling))
     }
 
     /// The ruling for a program that has no special standing.

@@ -2,10 +2,10 @@
 
 use crate::context::{Places, Workspace};
 use crate::path::{Canonical, Lexical, PathValue, Survey, below};
-use bstr::ByteSlice;
 use globset::{Glob, GlobBuilder, GlobMatcher};
 use std::env;
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -17,13 +17,14 @@ pub struct Pattern {
     pub root: Canonical,
     /// False if the root is known to be missing.
     pub may_exist: bool,
-    pub glob: Option<LazyGlob>,
+    pub glob: Option<Box<LazyGlob>>,
 }
 
 #[derive(Debug)]
 pub struct LazyGlob {
     text: String,
-    matcher: OnceLock<Option<GlobMatcher>>,
+    fragment: Range<usize>,
+    matcher: OnceLock<Option<Box<GlobMatcher>>>,
 }
 
 /// What `~`, `{workspace}` and the built-in profile's other anchors stand for.
@@ -33,27 +34,41 @@ pub struct Anchors {
     survey: Survey,
 }
 
-pub fn compile(glob: &str) -> Result<Glob, globset::Error> {
+fn compile(glob: &str) -> Result<Glob, globset::Error> {
     GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build()
 }
 
 impl LazyGlob {
+    fn new(text: String) -> Self {
+        let before_groups = text.split(['[', '{', '\\']).next().into_iter();
+        let after_groups = text.rsplit([']', '}']).next().into_iter();
+        let runs = before_groups.chain(after_groups).flat_map(|part| part.split(['*', '?']));
+        let plain = runs.filter(|run| !run.contains(['[', ']', '{', '}', '\\'])).map(|run| run.trim_matches('/'));
+        let longest = plain.max_by_key(|run| run.len()).unwrap_or(&text[..0]);
+        let start = longest.as_ptr().addr() - text.as_ptr().addr();
+        Self { fragment: start..start + longest.len(), text, matcher: OnceLock::new() }
+    }
+
     /// The longest run of plain letters, which every match contains.
     pub fn fragment(&self) -> &str {
-        let is_plain = |part: &&str| !part.contains(['[', ']', '{', '}', '\\']);
-        let before_groups = self.text.split(['[', '{', '\\']).next().into_iter();
-        let after_groups = self.text.rsplit([']', '}']).next().into_iter();
-        let runs = before_groups.chain(after_groups).flat_map(|part| part.split(['*', '?'])).filter(is_plain);
-        runs.map(|run| run.trim_matches('/')).max_by_key(|run| run.len()).unwrap_or_default()
+        &self.text[self.fragment.clone()]
+    }
+
+    /// The fragment with the slashes that it is sure to have around it, in an absolute path with one added.
+    pub fn landmark(&self) -> String {
+        let (before, after) = (&self.text[..self.fragment.start], &self.text[self.fragment.end..]);
+        let slash_if = |is_there: bool| if is_there && !self.fragment.is_empty() { "/" } else { "" };
+        let starts_name = before.is_empty() || before.ends_with('/');
+        [slash_if(starts_name), self.fragment(), slash_if(after.is_empty() || after.starts_with('/'))].concat()
     }
 
     /// A folder that matches covers what is below it.
     fn covers(&self, rest: &[u8]) -> bool {
-        let matcher =
-            || self.matcher.get_or_init(|| compile(&self.text).ok().map(|glob| glob.compile_matcher())).as_ref();
+        let compiled = || compile(&self.text).ok().map(|glob| glob.compile_matcher().into());
+        let matcher = || self.matcher.get_or_init(compiled).as_ref();
         let mut folders =
             Path::new(OsStr::from_bytes(rest)).ancestors().filter(|folder| !folder.as_os_str().is_empty());
-        rest.contains_str(self.fragment())
+        crate::text::contains(rest, self.fragment().as_bytes())
             && matcher().is_some_and(|matcher| folders.any(|folder| matcher.is_match(folder)))
     }
 }
@@ -117,15 +132,19 @@ pub fn check(text: &str) -> Result<(), String> {
     if text.is_empty() || !["~", "/", "{workspace}"].contains(&anchor) {
         return Err("a pattern starts with /, ~/, {workspace}/ or **/".into());
     }
-    compile(glob).map(drop).map_err(|error| error.kind().to_string())
+    check_glob(glob)
+}
+
+pub fn check_glob(glob: &str) -> Result<(), String> {
+    // Nothing else can be wrong, and compiling a thousand globs takes milliseconds.
+    let has_syntax = glob.contains(['[', '{', '}', '\\']);
+    if has_syntax { compile(glob).map(drop).map_err(|error| error.kind().to_string()) } else { Ok(()) }
 }
 
 impl Anchors {
     pub fn new(places: Places) -> Self {
-        let mut survey = Survey::default();
-
+        let survey = Survey::default();
         survey.list(&places.home);
-
         Self { places, workspace: Workspace::default(), survey }
     }
 
@@ -138,7 +157,7 @@ impl Anchors {
             let (root, may_exist) = self.survey.resolve(folder, fixed.as_bytes());
             let is_as_written = below(root.as_bytes(), written.as_os_str().as_bytes()) == Some(fixed.as_bytes());
             let as_written = (!is_as_written).then(|| Lexical::new(Path::new(fixed), written));
-            let glob = (!glob.is_empty()).then(|| LazyGlob { text: glob.clone(), matcher: OnceLock::new() });
+            let glob = (!glob.is_empty()).then(|| Box::new(LazyGlob::new(glob.clone())));
             patterns.push(Pattern { as_written, root, may_exist, glob });
         };
         match anchor {

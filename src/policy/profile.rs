@@ -6,10 +6,10 @@ use super::condition::Condition::{self, *};
 use super::owners::owners;
 use super::rule::{Layer, PathRule, Ruling, Verdict};
 use crate::effects::Access::{self, *};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::sync::{Arc, OnceLock};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Profile {
     #[default]

@@ -62,6 +62,10 @@ impl Ruling {
         matches!(self.layer, Layer::Fallback | Layer::BuiltIn | Layer::Fixed)
     }
 
+    pub fn can_be_granted(&self) -> bool {
+        self.verdict == Verdict::Ask && self.layer != Layer::Fixed
+    }
+
     pub fn source(&self) -> String {
         match self.is_built_in() {
             true => format!("built-in {}:{}", self.file.rsplit("src/").next().unwrap_or_default(), self.line),

@@ -5,27 +5,27 @@ use super::{
 };
 use crate::effects::Access;
 use crate::path::Canonical;
+use bstr::ByteSlice;
 
 impl Policy {
-    /// Those of these system programs that no rule or entry of the user's could concern.
-    pub fn unconditional_programs<'a>(&self, names: &[&'a str]) -> Vec<&'a str> {
-        let folders = ["/usr/bin", "/bin"].map(Canonical::from_kernel);
+    /// Those of these programs in a folder that no rule or entry of the user's could concern.
+    pub fn unconditional_programs<'a>(&self, folder: &Canonical, names: &[&'a str]) -> Vec<&'a str> {
+        let paths: Vec<_> = names.iter().flat_map(|name| [folder.as_bytes(), b"/", name.as_bytes()]).collect();
+        let (paths, usual_link) = (paths.concat(), Canonical::from_kernel("/bin"));
         let concerns = |pattern: &Pattern| {
-            folders.iter().any(|folder| folder.is_within(&pattern.root) || pattern.root.is_within(folder))
+            [folder, &usual_link].iter().any(|folder| folder.is_within(&pattern.root) || pattern.root.is_within(folder))
+                && pattern.glob.as_ref().is_none_or(|glob| paths.contains_str(glob.fragment()))
         };
-        let is_concerned = self
-            .paths
-            .iter()
-            .filter(|rule| !rule.ruling.is_built_in())
-            .any(|rule| self.patterns(rule).iter().any(concerns));
-        let is_free = |name: &&str| {
-            !self.table.is_users(name)
-                && !self.commands.iter().any(|rule| !rule.ruling.is_built_in() && rule.could_match(name))
-        };
-        let applies = !is_concerned
-            && self.settings.profile != Profile::Container
-            && !folders.iter().any(|folder| self.workspace().contains(folder));
-        names.iter().copied().filter(|name| applies && is_free(name)).collect()
+        let users_rules = self.paths.iter().filter(|rule| !rule.ruling.is_built_in());
+        if users_rules.flat_map(|rule| self.patterns(rule)).any(concerns)
+            || self.settings.profile == Profile::Container
+            || self.workspace().contains(folder)
+        {
+            return Vec::new();
+        }
+        let mut names: Vec<_> = names.iter().copied().filter(|name| !self.table.is_users(name)).collect();
+        self.commands.iter().filter(|rule| !rule.ruling.is_built_in()).for_each(|rule| rule.strike_from(&mut names));
+        names
     }
 
     /// Whether a program or script lies where guarded commands cannot have put it.

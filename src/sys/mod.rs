@@ -1,6 +1,7 @@
 //! The system layer: the calls that nix and std do not offer safely. Outside the hook, `unsafe` lives only here.
 #![allow(unsafe_code)]
 
+mod heap;
 mod signals;
 mod spawn;
 mod split;
@@ -14,9 +15,10 @@ use std::io::IoSliceMut;
 use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 
+pub use heap::{map_heap, prefer_one_heap, return_free_memory};
 pub use signals::{Signals, act_as_if_signalled, send_signal, set_child_signal_to_default, take_pending};
 pub use spawn::{Grouping, Spawn};
-pub use split::split;
+pub use split::{outlive_parent, split};
 
 /// Defines C's `main`. Rust's own would ignore SIGPIPE and fill closed descriptors, and bash would inherit both.
 #[macro_export]
@@ -113,6 +115,17 @@ pub fn landlock_abi() -> i32 {
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, VERSION) }.max(0) as i32
 }
 
+/// The landlock crate would first `fstat` the file, and root's fence has a rule for each entry of `/etc`.
+pub fn add_fence_rule(ruleset: &OwnedFd, path: &OwnedFd, rights: u64) -> nix::Result<()> {
+    const PATH_BENEATH: u32 = 1;
+    #[repr(C, packed)]
+    struct Rule(u64, RawFd);
+    let rule = Rule(rights, path.as_raw_fd());
+    // SAFETY: the rule has the layout of `landlock_path_beneath_attr`, and is only read.
+    Errno::result(unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset.as_raw_fd(), PATH_BENEATH, &rule, 0) })
+        .map(drop)
+}
+
 /// `waitpid` with the raw status, which nix cannot give for a real-time signal.
 pub fn wait_for(pid: Option<Pid>, options: i32) -> nix::Result<(Pid, i32)> {
     let mut status = 0;
@@ -129,6 +142,14 @@ pub fn resource_limits() -> Vec<[u64; 2]> {
         (unsafe { libc::getrlimit(resource, &mut limit) } == 0).then_some([limit.rlim_cur, limit.rlim_max])
     };
     (0..).map_while(limit).collect()
+}
+
+/// libc's answer comes from thread-local storage, which the guard has taken over from another process.
+pub fn current_core() -> usize {
+    let mut core = 0u32;
+    // SAFETY: `core` is writable, and the other two may be null.
+    unsafe { libc::syscall(libc::SYS_getcpu, &mut core, 0usize, 0usize) };
+    core as usize
 }
 
 pub fn niceness() -> i32 {
@@ -156,11 +177,3 @@ pub fn duplicate_from(source: &OwnedFd, lowest: RawFd) -> nix::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(number) })
 }
 
-/// Has all threads share one heap, taken from the kernel in one piece. Each further one costs mappings and faults.
-pub fn prefer_one_heap() {
-    // SAFETY: these only tune the allocator.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-        libc::mallopt(libc::M_TOP_PAD, 1 << 20);
-    }
-}

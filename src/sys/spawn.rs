@@ -3,7 +3,7 @@
 use super::signals::{Signals, set_ignored};
 use nix::errno::Errno;
 use nix::unistd::Pid;
-use std::ffi::{CString, OsString, c_char, c_int, c_void};
+use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
@@ -18,7 +18,7 @@ pub enum Grouping {
 }
 
 /// What is not set here is inherited.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Spawn<'a> {
     pub ruleset: Option<BorrowedFd<'a>>,
     /// The start fails unless this file can be read from inside the fence.
@@ -39,33 +39,73 @@ pub struct Spawn<'a> {
 struct Child<'a> {
     spawn: &'a Spawn<'a>,
     program: CString,
-    arguments: Vec<*const c_char>,
-    environment: Vec<*const c_char>,
+    arguments: CStrings,
+    environment: CStrings,
     failure: Option<Errno>,
+    stack: Box<MaybeUninit<[u128; 512]>>,
+}
+
+/// A list that ends with a null, and the strings that it points to.
+struct CStrings {
+    pointers: Vec<*const c_char>,
+    _strings: Vec<CString>,
+}
+
+fn c_string(text: impl AsRef<OsStr>) -> nix::Result<CString> {
+    CString::new(text.as_ref().as_bytes()).map_err(|_| Errno::EINVAL)
+}
+
+impl CStrings {
+    fn new(list: &[OsString]) -> nix::Result<Self> {
+        let strings = list.iter().map(c_string).collect::<nix::Result<Vec<_>>>()?;
+        let pointers = strings.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect();
+        Ok(Self { pointers, _strings: strings })
+    }
+}
+
+impl<'a> Child<'a> {
+    fn new(
+        spawn: &'a Spawn,
+        program: &Path,
+        arguments: &[OsString],
+        environment: &[OsString],
+    ) -> nix::Result<Box<Self>> {
+        let (program, arguments, environment) =
+            (c_string(program)?, CStrings::new(arguments)?, CStrings::new(environment)?);
+        Ok(Box::new(Self { spawn, program, arguments, environment, failure: None, stack: Box::new_uninit() }))
+    }
+
+    /// # Safety
+    /// Nothing else may touch the child until it has exec'd or ended.
+    unsafe fn start(this: *mut Self, flags: c_int) -> nix::Result<Pid> {
+        // SAFETY: by the caller's promise its stack is its own. It makes only system calls, and runs no signal handler.
+        let pid = unsafe {
+            libc::clone(
+                become_program,
+                (*this).stack.as_mut_ptr().add(1).cast(),
+                flags | libc::CLONE_VM | libc::SIGCHLD,
+                this.cast(),
+            )
+        };
+        Errno::result(pid).map(Pid::from_raw)
+    }
+}
+
+impl Spawn<'static> {
+    /// Returns at once. If the program cannot be started, the process ends with 127.
+    pub fn start_unwatched(self, program: &Path, arguments: &[OsString], environment: &[OsString]) -> nix::Result<Pid> {
+        let child = Child::new(Box::leak(Box::new(self)), program, arguments, environment)?;
+        // SAFETY: it is never freed or looked at again.
+        unsafe { Child::start(Box::into_raw(child), 0) }
+    }
 }
 
 impl Spawn<'_> {
     /// The calling thread must have every signal blocked, as all of the guard's do.
     pub fn start(&self, program: &Path, arguments: &[OsString], environment: &[OsString]) -> nix::Result<Pid> {
-        let c_string = |text: &std::ffi::OsStr| CString::new(text.as_bytes()).map_err(|_| Errno::EINVAL);
-        let c_strings = |list: &[OsString]| list.iter().map(|text| c_string(text)).collect::<Result<Vec<_>, _>>();
-        let pointers = |list: &[CString]| list.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect();
-        let (arguments, environment) = (c_strings(arguments)?, c_strings(environment)?);
-        let program = c_string(program.as_os_str())?;
-        let mut child = Child {
-            spawn: self,
-            program,
-            arguments: pointers(&arguments),
-            environment: pointers(&environment),
-            failure: None,
-        };
-        let mut stack = [MaybeUninit::<u128>::uninit(); 512];
-        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-        // SAFETY: this thread sleeps until the child has exec'd or ended, so the stack and `child` are the child's
-        // alone. It makes only system calls, and no signal handler can run in it.
-        let pid =
-            unsafe { libc::clone(become_program, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast()) };
-        let pid = Pid::from_raw(Errno::result(pid)?);
+        let mut child = Child::new(self, program, arguments, environment)?;
+        // SAFETY: with this flag the thread sleeps until the child has exec'd or ended.
+        let pid = unsafe { Child::start(&raw mut *child, libc::CLONE_VFORK) }?;
         match child.failure {
             Some(error) => super::wait_for(Some(pid), 0).and(Err(error)),
             None => Ok(pid),
@@ -112,7 +152,7 @@ impl Spawn<'_> {
 }
 
 extern "C" fn become_program(child: *mut c_void) -> c_int {
-    // SAFETY: `start` passes its `Child`, whose lists end with a null and point to strings that outlive the call.
+    // SAFETY: `Child::start` passes its own, whose lists end with a null and point to strings that outlive the call.
     unsafe {
         let child = &mut *child.cast::<Child>();
         // Not libc's function, which a hook may have replaced with one that needs more stack.
@@ -120,8 +160,8 @@ extern "C" fn become_program(child: *mut c_void) -> c_int {
             Errno::result(libc::syscall(
                 libc::SYS_execve,
                 child.program.as_ptr(),
-                child.arguments.as_ptr(),
-                child.environment.as_ptr(),
+                child.arguments.pointers.as_ptr(),
+                child.environment.pointers.as_ptr(),
             ))
         };
         child.failure = child.spawn.prepare().and_then(exec).err();

@@ -1,6 +1,8 @@
 //! Becomes two processes that share their memory. A `fork` would copy it, fault it in again and tear it down twice.
 
 use nix::errno::Errno;
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use std::convert::Infallible;
 use std::ffi::{c_int, c_void};
@@ -8,22 +10,28 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering};
 
+/// Mapped on a core that is idle, so that the child need not fault it in.
+const HEAP_NEEDED_AT_START: usize = 140 << 10;
+
 /// Written by the kernel.
 static CHILD: AtomicI32 = AtomicI32::new(0);
+static PARENT: AtomicI32 = AtomicI32::new(0);
 
 /// Runs `parent` in this process and `child` in a new one, each with its end of a link. Called once, at the start, with
 /// every signal blocked.
 ///
 /// The child takes over this thread's stack and thread-local storage, so this thread never runs again, and `parent`
-/// gets a thread of its own.
+/// gets a thread of its own. Should that be killed as it starts it could leave the heap locked, so the child dies with it
+/// until it calls [`outlive_parent`].
 pub fn split(
     parent: fn(UnixStream, Pid) -> !,
     child: impl FnOnce(UnixStream) -> Infallible,
 ) -> std::io::Result<Infallible> {
     let (near, far) = UnixStream::pair()?;
+    PARENT.store(Pid::this().as_raw(), Ordering::SeqCst);
     let parents_end = near.as_raw_fd();
     std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
-        map_heap();
+        super::map_heap(HEAP_NEEDED_AT_START);
         while CHILD.load(Ordering::SeqCst) == 0 {
             futex(libc::FUTEX_WAIT, 0);
         }
@@ -48,7 +56,10 @@ fn start_below<Work: FnOnce(UnixStream) -> Infallible>(
         let taken = unsafe {
             (*child.cast::<Option<(Work, UnixStream, RawFd)>>()).take().inspect(|(.., other)| _ = libc::close(*other))
         };
-        taken.map_or(1, |(work, link, _)| match work(link) {})
+        _ = set_pdeathsig(Signal::SIGKILL);
+        taken
+            .filter(|_| Pid::parent().as_raw() == PARENT.load(Ordering::SeqCst))
+            .map_or(1, |(work, link, _)| match work(link) {})
     }
     let marker = 0u8;
     let stack = (&raw const marker).wrapping_sub(ROOM_FOR_SLEEPING).map_addr(|address| address & !15).cast_mut();
@@ -59,20 +70,12 @@ fn start_below<Work: FnOnce(UnixStream) -> Infallible>(
     })
 }
 
+pub fn outlive_parent() {
+    _ = set_pdeathsig(None);
+}
+
 fn futex(operation: c_int, value: i32) {
     // SAFETY: the word is a static, and there is no time-out to read.
     unsafe { libc::syscall(libc::SYS_futex, CHILD.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, 0) };
 }
 
-/// Maps the free part of the heap in one call, on a core that is idle, so that the child need not fault it in by pages.
-fn map_heap() {
-    const PAGE: usize = 4096;
-    const NEEDED_AT_START: usize = 140 << 10;
-    let probe = std::hint::black_box(Box::new([0u8; 2000]));
-    let start = probe.as_ptr().map_addr(|address| address & !(PAGE - 1));
-    // SAFETY: `sbrk(0)` only reports. The advice changes no content, and a kernel that does not know it ignores it.
-    unsafe {
-        let free = libc::sbrk(0).addr().saturating_sub(start.addr());
-        libc::madvise(start.cast_mut().cast(), free.min(NEEDED_AT_START), libc::MADV_POPULATE_WRITE);
-    }
-}

@@ -7,7 +7,9 @@ impl Home {
     /// Saves a snapshot of a shell as the agents do, and returns its path.
     fn snapshot(&self, path: &str) -> String {
         let functions = (0..6).map(|number| {
-            format!("eval $'helper_{number} () \\n{{\\n  local word;\\n  for word; do command echo \"$word\"; done\\n}}'\n")
+            format!(
+                "eval $'helper_{number} () \\n{{\\n  local word;\\n  for word; do command echo \"$word\"; done\\n}}'\n"
+            )
         });
         let head = "unalias -a 2>/dev/null || true\necho 0 2>/dev/null >| /proc/self/coredump_filter\n".to_owned();
         let options = self.bash("shopt -p; set +o").silent();
@@ -19,7 +21,9 @@ impl Home {
     pub fn wrapped_as_by_claude(&self, command: &str) -> String {
         let snapshot = self.snapshot(".claude/shell-snapshots/snapshot-bash-1.sh");
         let filter = r#"case ${LD_LIBRARY_PATH-} in "") ;; *) rest=$LD_LIBRARY_PATH: kept=; while [ -n "$rest" ]; do part=${rest%%:*}; rest=${rest#*:}; case $part in /*) kept=$kept:$part ;; esac; done ;; esac; "#;
-        let forget = |name| format!(r"{{ \builtin unalias -- '{name}'; \builtin unset -f -- '{name}'; }} >/dev/null 2>&1 || true");
+        let forget = |name| {
+            format!(r"{{ \builtin unalias -- '{name}'; \builtin unset -f -- '{name}'; }} >/dev/null 2>&1 || true")
+        };
         [
             format!("source {snapshot} 2>/dev/null || true"),
             r"\builtin shopt -u extglob failglob 2>/dev/null || true".into(),

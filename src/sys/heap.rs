@@ -1,0 +1,34 @@
+//! Tunes the allocator. At a start, page faults cost more than the work that causes them.
+
+/// Has all threads share one heap, taken from the kernel in one piece and used again for large values too.
+pub fn prefer_one_heap() {
+    // SAFETY: these only tune the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_TOP_PAD, 1 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
+}
+
+/// Maps this much of the heap's free part in one call.
+pub fn map_heap(wanted: usize) {
+    const PAGE: usize = 4096;
+    let probe = std::hint::black_box(Box::new([0u8; 2000]));
+    let start = probe.as_ptr().map_addr(|address| address & !(PAGE - 1));
+    // SAFETY: `sbrk(0)` only reports. The advice changes no content, and a kernel that does not know it ignores it.
+    unsafe {
+        let free = libc::sbrk(0).addr().saturating_sub(start.addr());
+        libc::madvise(start.cast_mut().cast(), free.min(wanted), libc::MADV_POPULATE_WRITE);
+    }
+}
+
+/// Preflight of a long script takes megabytes, which the guard would otherwise hold for as long as it lives.
+pub fn return_free_memory() {
+    const WORTH_IT: usize = 3 << 20;
+    // SAFETY: these only report on and tune the allocator.
+    unsafe {
+        if libc::mallinfo().arena as usize > WORTH_IT {
+            libc::malloc_trim(0);
+        }
+    }
+}

@@ -53,9 +53,9 @@ impl Entries {
             match key_of(text).filter(|_| index >= count && [entry::READ_PATH, entry::WRITE_PATH].contains(kind)) {
                 Some(key) => {
                     keys.extend((!keys.contains(&(entry::READ_PATH, key))).then_some((*kind, key)));
-                    keys.extend(
-                        folders_above(text).filter(|_| *kind == entry::WRITE_PATH).map(|folder| (*kind, folder)),
-                    );
+                    let mut folders = folders_above(text).filter(|_| *kind == entry::WRITE_PATH);
+                    // Once one is known, so are those above it.
+                    _ = folders.all(|folder| keys.insert((*kind, folder)));
                 }
                 None => entries.push((*kind, &text[..])),
             }

@@ -172,10 +172,12 @@ impl Planner<'_> {
     fn open(&mut self, root: &Canonical, accesses: &[Access], position: Option<usize>) {
         let outranks =
             |guarded: &&Guarded| position.is_some_and(|own| guarded.position > own || guarded.layer == Layer::System);
-        let above = || self.guarded.at_or_above(root).flat_map(|(_, own)| own).filter(outranks);
-        let is_overruled = above().any(|guarded| guarded.layer != Layer::Fallback);
-        let is_under_glob = above().any(|guarded| guarded.is_glob) && !self.policy.workspace().contains(root);
-        let is_open = |&access: &Access| !is_under_glob && (!is_overruled || self.is_allowed(access, root));
+        let above: Vec<_> = self.guarded.at_or_above(root).flat_map(|(_, own)| own).filter(outranks).collect();
+        let is_open = |&access: &Access| {
+            let guards = || above.iter().filter(|guarded| guarded.accesses.contains(&access));
+            let is_under_glob = guards().any(|guarded| guarded.is_glob) && !self.policy.workspace().contains(root);
+            !is_under_glob && (guards().all(|guarded| guarded.layer == Layer::Fallback) || self.is_allowed(access, root))
+        };
         let wanted = all_rights(accesses.iter().copied().filter(is_open));
         if wanted.is_empty() || self.plan.rights_at(root).contains(wanted) {
             return;

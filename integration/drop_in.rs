@@ -103,6 +103,10 @@ fn scripts_behave_as_under_bash() {
         "trap 'echo debug' DEBUG; trap 'echo exit' EXIT; /bin/true",
         "set -m; sleep 5 & kill %1; wait %1; echo $?",
         "ulimit -n 8; cat README.md",
+        "echo ~root ~nobody/x ~no-such-user ~0",
+        "/; ~/Documents; echo $?",
+        "HISTFILE=/dev/null; history -s a; history -w; echo $?",
+        "set -r; cd /; . ./missing; echo on",
     ] {
         assert_same(&home, &format!("SH -c {}", guarded_bash::text::shell_word(script)));
     }

@@ -14,6 +14,7 @@ pub struct Invocation {
     /// Some option changes how words expand or how `cd` moves.
     pub changes_expansion: bool,
     pub is_login: bool,
+    pub is_restricted: bool,
     /// An option such as `-o` takes a value, which bash may reject.
     pub has_option_value: bool,
 }
@@ -27,8 +28,7 @@ pub enum Source {
     Stdin,
 }
 
-const PLAIN_LONG_OPTIONS: [&str; 8] =
-    ["debug", "debugger", "noediting", "noprofile", "norc", "posix", "restricted", "verbose"];
+const PLAIN_LONG_OPTIONS: [&str; 7] = ["debug", "debugger", "noediting", "noprofile", "norc", "posix", "verbose"];
 
 impl Invocation {
     pub fn parse<Word: AsRef<OsStr>>(arguments: &[Word]) -> Self {
@@ -40,6 +40,7 @@ impl Invocation {
         {
             match name {
                 b"init-file" | b"rcfile" => (next, this.has_option_value) = (next + 1, true),
+                b"restricted" => this.is_restricted = true,
                 b"login" => this.is_login = true,
                 b"version" => (this.asks_version, this.runs_nothing) = (true, true),
                 b"help" | b"dump-strings" | b"dump-po-strings" | b"pretty-print" => this.runs_nothing = true,
@@ -63,13 +64,14 @@ impl Invocation {
                     (b'c', _) => wants_text = true,
                     (b's', _) => wants_stdin = true,
                     (b'i', _) => this.forces_interactive = on,
+                    (b'r', _) => this.is_restricted = on,
                     (b'l', _) => this.is_login = true,
                     (b'n', _) | (b'o', b"noexec") => only_checks = on,
                     (b'e', _) | (b'o', b"errexit") => this.exits_on_error = on,
                     (b'f' | b'B' | b'P' | b'k' | b'O', _) | (b'o', b"noglob" | b"braceexpand" | b"physical") => {
                         this.changes_expansion = true;
                     }
-                    (b'o' | b'a' | b'b' | b'h' | b'm' | b'p' | b'r' | b't' | b'u' | b'v' | b'x', _) => {}
+                    (b'o' | b'a' | b'b' | b'h' | b'm' | b'p' | b't' | b'u' | b'v' | b'x', _) => {}
                     (b'C' | b'E' | b'H' | b'T' | b'I' | b'V', _) => {}
                     _ => this.runs_nothing = true,
                 }

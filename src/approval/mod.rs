@@ -4,6 +4,7 @@ pub mod desk;
 mod message;
 mod pass;
 mod question;
+mod rescue;
 mod terminal;
 
 use crate::audit::{self, Outcome, Record};
@@ -22,6 +23,7 @@ use terminal::Terminal;
 pub use message::{Progress, allow_command};
 pub use pass::Pass;
 pub use question::{Answer, Item, Question, as_typed, distinct};
+pub use rescue::{remember_terminal, rescue_terminal, rescue_terminal_after};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -104,13 +106,13 @@ impl Approver {
         self.has_terminal.load(Ordering::SeqCst)
     }
 
-    /// Takes the findings that are not allowed. `is_open` says whether one still needs an answer when its turn comes.
+    /// Takes the findings that are not allowed. `still_open` picks those that need an answer when their turn comes.
     pub fn settle(
         &self,
         policy: &Policy,
         mut findings: Vec<Finding>,
         command: &str,
-        is_open: &dyn Fn(&Finding) -> bool,
+        still_open: &dyn Fn(Vec<Finding>) -> Vec<Finding>,
     ) -> Result<(), Refusal> {
         let log = |findings: &[Finding], outcome, answered_by, answer: Option<&str>| {
             audit::record(policy, findings, &Record { command, outcome, answered_by, answer, fence: self.fence });
@@ -132,7 +134,8 @@ impl Approver {
         let is_granted = |finding: &Finding| {
             finding.ruling.layer != Layer::Fixed && granted.iter().any(|scope| finding.is_covered_by(scope, policy))
         };
-        findings.retain(|finding| is_open(finding) && !is_granted(finding));
+        let mut findings = still_open(findings);
+        findings.retain(|finding| !is_granted(finding));
         let is_passed = |finding: &mut Finding| self.pass.as_ref().is_some_and(|pass| pass.covers(finding, policy));
         let passed: Vec<_> = findings.extract_if(.., is_passed).collect();
         if !passed.is_empty() {

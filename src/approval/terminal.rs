@@ -1,11 +1,13 @@
 //! The prompt on the controlling terminal. It never uses stdin or stdout.
 
 use super::question::{Answer, Question};
+use super::rescue::pending;
 use super::{Unanswered, Waiting};
 use crate::context::Process;
 use crate::sys;
 use nix::sys::termios::{self, InputFlags, LocalFlags, OutputFlags, SetArg, SpecialCharacterIndices as Key, Termios};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Write};
 
@@ -17,25 +19,25 @@ pub struct Terminal {
     file: File,
     saved: Termios,
     foreground: Pid,
-    frozen: Vec<Process>,
+}
+
+/// Whether the guard or one of its jobs is in the foreground.
+pub fn is_ours(terminal: &File) -> bool {
+    let is_in = |process: &Process, group| process.status().is_some_and(|status| status.group == group);
+    tcgetpgrp(terminal)
+        .is_ok_and(|group| group == getpgrp() || Process::current().descendants().iter().any(|own| is_in(own, group)))
 }
 
 impl Terminal {
     /// `None` if there is no terminal, or if it belongs to another job.
     pub fn take() -> Option<Self> {
         let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
-        let is_ours = |group: Pid| {
-            group == getpgrp()
-                || Process::current()
-                    .descendants()
-                    .iter()
-                    .any(|own| own.status().is_some_and(|status| status.group == group))
-        };
-        tcgetpgrp(&file).ok().filter(|&group| is_ours(group))?;
-        let frozen = freeze();
+        is_ours(&file).then_some(())?;
+        freeze();
         let taken = termios::tcgetattr(&file).and_then(|saved| Ok((saved, tcgetpgrp(&file)?)));
-        let (saved, foreground) = taken.inspect_err(|_| thaw(&frozen)).ok()?;
-        let this = Self { file, saved, foreground, frozen };
+        let (saved, foreground) = taken.inspect_err(|_| thaw()).ok()?;
+        pending().before_prompt = Some(saved.clone());
+        let this = Self { file, saved, foreground };
 
         // The kernel edits the line. Ctrl-C and Escape end it, and signal nobody.
         let mut asking = this.saved.clone();
@@ -91,23 +93,28 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        _ = termios::tcsetattr(&self.file, SetArg::TCSAFLUSH, &self.saved);
-        _ = tcsetpgrp(&self.file, self.foreground);
-        thaw(&self.frozen);
+        // The caller's shell takes the terminal back when the stand-in is killed.
+        if tcgetpgrp(&self.file).is_ok_and(|group| [getpgrp(), self.foreground].contains(&group)) {
+            _ = termios::tcsetattr(&self.file, SetArg::TCSAFLUSH, &self.saved);
+            _ = tcsetpgrp(&self.file, self.foreground);
+        }
+        pending().before_prompt = None;
+        thaw();
     }
 }
 
 /// Stops every guarded process, so that none can read the answer or type one.
 ///
 /// Each has stopped before its children are, and resumes after them, so no shell sees a job stop.
-fn freeze() -> Vec<Process> {
-    let mut frozen = Vec::new();
+fn freeze() {
+    let mut frozen = HashSet::new();
     let is_running = |process: &Process| process.status().is_some_and(|status| !status.is_stopped && !status.is_dead);
     for _ in 0..16 {
         let before = frozen.len();
         for process in Process::current().descendants() {
-            if !frozen.contains(&process) && is_running(&process) && sys::send_signal(process.0, libc::SIGSTOP) {
-                frozen.push(process);
+            if is_running(&process) && frozen.insert(process) {
+                pending().frozen.push(process);
+                sys::send_signal(process.0, libc::SIGSTOP);
                 // One that waits in `vfork` cannot stop yet, but cannot do anything else either.
                 (0..50)
                     .take_while(|_| is_running(&process))
@@ -118,9 +125,10 @@ fn freeze() -> Vec<Process> {
             break;
         }
     }
-    frozen
 }
 
-fn thaw(frozen: &[Process]) {
+fn thaw() {
+    let frozen = pending().frozen.clone();
     frozen.iter().rev().for_each(|process| _ = sys::send_signal(process.0, libc::SIGCONT));
+    pending().frozen.clear();
 }

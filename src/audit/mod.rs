@@ -7,13 +7,14 @@ use crate::context::{Places, lock_folder};
 use crate::judge::{Finding, Subject};
 use crate::policy::grants::Scope;
 use crate::policy::{Policy, Verdict};
-use crate::text::{escaped, shortened};
+use crate::text::{complain, escaped, shortened};
+use crate::wire::GATE_VARIABLE;
 use anyhow::Result;
-
+use nix::fcntl::{FallocateFlags, fallocate};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 pub use mask::mask_secrets;
@@ -22,6 +23,8 @@ pub use reader::Reader;
 pub const VERSION: u32 = 1;
 /// The log is this size at most, and so is the one older file that is kept.
 const LARGEST_FILE: u64 = 4 << 20;
+/// Kept ready past the end of the log, for when the disk has filled up.
+const RESERVE: i64 = 128 << 10;
 const LONGEST_COMMAND: usize = 2000;
 const MOST_ENTRIES_AT_ONCE: usize = 200;
 
@@ -75,7 +78,7 @@ fn files(places: &Places) -> [PathBuf; 2] {
     ["log.1.jsonl", "log.jsonl"].map(|name| places.state.as_path().join(name))
 }
 
-/// A disk that is full or read-only loses the entry and stops nothing.
+/// A disk that is full or read-only stops nothing. The entries then go to stderr.
 pub fn record(policy: &Policy, findings: &[Finding], record: &Record) {
     let command = shortened(&mask_secrets(record.command), LONGEST_COMMAND);
     let entry = |finding: &Finding| {
@@ -107,7 +110,14 @@ pub fn record(policy: &Policy, findings: &[Finding], record: &Record) {
     };
     let lines =
         findings.iter().take(MOST_ENTRIES_AT_ONCE).filter_map(|finding| serde_json::to_string(&entry(finding)).ok());
-    _ = append(policy.places(), &lines.map(|line| line + "\n").collect::<String>());
+    let lines: String = lines.map(|line| line + "\n").collect();
+    // Inside another guard the log is out of reach by design.
+    if !lines.is_empty()
+        && let Err(error) = append(policy.places(), &lines)
+        && std::env::var_os(GATE_VARIABLE).is_none()
+    {
+        complain(&format!("guarded-bash: the log cannot be written ({error:#}), so its entries follow here:\n{lines}"));
+    }
 }
 
 fn append(places: &Places, lines: &str) -> Result<()> {
@@ -117,8 +127,13 @@ fn append(places: &Places, lines: &str) -> Result<()> {
     if current.metadata().is_ok_and(|file| file.len() + lines.len() as u64 > LARGEST_FILE) {
         fs::rename(&current, older)?;
     }
-    let mut file = File::options().append(true).create(true).mode(0o600).open(current)?;
-    let whole = file.metadata()?.len();
+    let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(current)?;
+    let length = file.metadata()?.len();
     // Half a line would spoil the next one too.
-    Ok(file.write_all(lines.as_bytes()).or_else(|_| file.set_len(whole))?)
+    let mut last = [b'\n'];
+    _ = file.read_at(&mut last, length.saturating_sub(1));
+    let start = if last == [b'\n'] { "" } else { "\n" };
+    file.write_all([start, lines].concat().as_bytes()).inspect_err(|_| _ = file.set_len(length))?;
+    _ = fallocate(&file, FallocateFlags::FALLOC_FL_KEEP_SIZE, (length + lines.len() as u64) as i64, RESERVE);
+    Ok(())
 }

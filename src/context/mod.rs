@@ -7,10 +7,13 @@ mod workspace;
 use crate::path::{Canonical, Last};
 use anyhow::{Context as _, Result};
 use nix::fcntl::{Flock, FlockArg};
-use nix::unistd::{User, getuid};
+use nix::unistd::getuid;
 use std::env;
+use std::ffi::OsStr;
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 pub use caller::{AGENT_VARIABLE, Caller, SESSION_VARIABLE};
@@ -42,9 +45,13 @@ pub fn text_variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// `None` if the folder has been deleted.
+/// For a folder that has been deleted, where it was.
 pub fn current_folder() -> Option<Canonical> {
-    env::current_dir().ok().map(Canonical::from_kernel)
+    let former = || {
+        let link = Process::current().link("cwd")?;
+        link.as_bytes().strip_suffix(b" (deleted)").map(|path| OsStr::from_bytes(path).into())
+    };
+    env::current_dir().ok().or_else(former).map(Canonical::from_kernel)
 }
 
 /// `$PWD` if it names this folder, as bash decides it.
@@ -53,9 +60,15 @@ pub fn logical_folder(real: &Canonical) -> PathBuf {
     path_variable("PWD").filter(names_it).unwrap_or_else(|| real.as_path().into())
 }
 
+/// An account's home, by its name or number. libc's look-up loads libraries, which crashes a static program.
+pub fn home_of(account: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let line = Command::new("/usr/bin/getent").env_clear().args(["passwd", "--"]).arg(account).output().ok()?.stdout;
+    line.split(|&byte| byte == b':').nth(5).map(|home| OsStr::from_bytes(home).into())
+}
+
 impl Places {
     pub fn from_environment() -> Self {
-        let of_account = || User::from_uid(getuid()).ok().flatten().map(|user| user.dir);
+        let of_account = || home_of(getuid().to_string());
         let home_as_typed = path_variable("HOME").or_else(of_account).unwrap_or_else(|| "/nonexistent".into());
         let home = Canonical::new(&home_as_typed);
         let own = |variable, default: &str| {

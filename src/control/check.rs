@@ -39,7 +39,7 @@ pub struct Arguments {
 /// All that can be said of a text now, with the work that it would discard as things stand.
 pub fn judge_text(policy: &Policy, text: &[u8], folder: Option<&Canonical>) -> Report {
     let mut report = Judge(policy).text(text, folder, &Invocation::default());
-    let assessor = Assessor { policy, strength: Strength::of_kernel(), run: None };
+    let assessor = Assessor::new(policy, Strength::of_kernel(), None);
     let environment: Vec<_> = std::env::vars_os().map(|(name, value)| [name, value].join("=".as_ref())).collect();
     // After a step that changes things, only the gate can tell what is at stake.
     for step in report.steps.iter().filter(|step| step.earlier.is_empty()) {

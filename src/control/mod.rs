@@ -79,8 +79,8 @@ macro_rules! say {
 }
 use say;
 
-pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
         Command::Agents(command) => agents::run(command),
         Command::Desk => desk::run(),
         Command::Check(arguments) => check::run(&arguments),
@@ -96,7 +96,12 @@ pub fn main() -> ExitCode {
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { folder } => manual::pages(&folder),
-    };
+    }
+}
+
+pub fn main() -> ExitCode {
+    let is_keeper = std::env::args_os().next().is_some_and(|name| name == desk::keeper::NAME);
+    let result = if is_keeper { desk::keeper::run() } else { run(Cli::parse().command) };
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
             complain(&format!("guarded-bashctl: {error:#}\n"));

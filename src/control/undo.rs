@@ -86,7 +86,7 @@ fn restore(record: &Record, is_forced: bool) -> Result<ExitCode> {
     let (heading, items) = record.read()?;
     let workspace = heading.workspace.as_ref().map(|folder| folder.to_canonical());
     let (policy, _) = super::load_policy(workspace.as_ref().map(Canonical::as_path))?;
-    let assessor = Assessor { policy: &policy, strength: crate::fence::Strength::of_kernel(), run: None };
+    let assessor = Assessor::new(&policy, crate::fence::Strength::of_kernel(), None);
     let (mut snapshots, mut replaced) = (Default::default(), None::<Record>);
     let mut may_replace = |path: &Canonical| {
         let asks = || {

@@ -176,7 +176,8 @@ impl Planner<'_> {
         let is_open = |&access: &Access| {
             let guards = || above.iter().filter(|guarded| guarded.accesses.contains(&access));
             let is_under_glob = guards().any(|guarded| guarded.is_glob) && !self.policy.workspace().contains(root);
-            !is_under_glob && (guards().all(|guarded| guarded.layer == Layer::Fallback) || self.is_allowed(access, root))
+            !is_under_glob
+                && (guards().all(|guarded| guarded.layer == Layer::Fallback) || self.is_allowed(access, root))
         };
         let wanted = all_rights(accesses.iter().copied().filter(is_open));
         if wanted.is_empty() || self.plan.rights_at(root).contains(wanted) {

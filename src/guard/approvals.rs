@@ -98,7 +98,7 @@ impl Guard {
     /// The one prompt before bash starts.
     pub(super) fn approve_for_run(&self, findings: Vec<Finding>) -> Result<(), Refusal> {
         let scopes: Vec<_> = findings.iter().filter_map(Finding::own_scope).collect();
-        self.approver.settle(&self.policy, findings, &self.command, &|_| true)?;
+        self.approver.settle(&self.policy, findings, &self.command, &|findings| findings)?;
         scopes.into_iter().for_each(|scope| lock(&self.approvals).hold(scope, None));
         Ok(())
     }
@@ -144,8 +144,7 @@ impl Guard {
             return Err(Refusal { findings: open, cause: Cause::Nobody });
         }
         let scopes: Vec<_> = open.iter().filter_map(Finding::own_scope).filter(|_| lasts).collect();
-        let is_open = |finding: &Finding| !self.not_held(request.process, vec![finding.clone()]).is_empty();
-        self.approver.settle(&self.policy, open, command, &is_open)?;
+        self.approver.settle(&self.policy, open, command, &|findings| self.not_held(request.process, findings))?;
         let holder = holder(request.process);
         scopes.into_iter().for_each(|scope| lock(&self.approvals).hold(scope, holder));
         Ok(())

@@ -51,8 +51,13 @@ impl Guard {
     pub(super) fn on_exec(&self, request: &Request) -> Option<Reply> {
         let ([typed, folder], rest) = request.strings.split_first_chunk()?;
         let (arguments, environment) = rest.split_at_checked(request.header.count as usize)?;
-        // A deleted folder has no name of its own.
-        let folder = if folder.is_empty() { request.process.link("cwd")? } else { Canonical::from_kernel(folder) };
+        if folder.is_empty() {
+            request.is_from_inside().then(|| {
+                self.say(request.process, "guarded-bash: denied: the working folder's path is over 4,095 bytes long.\n")
+            });
+            return None;
+        }
+        let folder = Canonical::from_kernel(folder);
         let Some(executable) = self.executable(typed, &folder, request.process) else {
             return Some(Reply::Proceed(mode::PLAIN));
         };

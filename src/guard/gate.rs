@@ -1,9 +1,8 @@
-//! The socket on which hooks ask, and the threads that answer.
+//! The socket on which hooks ask, and their requests.
 
-use super::Guard;
 use crate::context::Process;
 use crate::sys;
-use crate::wire::{Header, op, reply};
+use crate::wire::{Header, reply};
 use bstr::ByteSlice;
 use nix::errno::Errno;
 use nix::sys::socket::{self, AddressFamily, Backlog, ControlMessage, MsgFlags, SockFlag, SockType, UnixAddr, sockopt};
@@ -13,11 +12,12 @@ use std::io::{IoSlice, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 /// Far above the kernel's limit on arguments and environment.
 const LONGEST_REQUEST: usize = 64 << 20;
-const MOST_THREADS: usize = 512;
+/// A client that is silent for longer is dropped. The hook then asks again, since it may only have been stopped.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Request {
     pub header: Header,
@@ -64,6 +64,7 @@ pub fn send(connection: &UnixStream, parts: &[&[u8]], descriptors: &[i32]) -> ni
 impl Request {
     pub fn read(connection: UnixStream, buffer: &mut [u8]) -> Option<Self> {
         let peer = socket::getsockopt(&connection, sockopt::PeerCredentials).ok()?;
+        connection.set_read_timeout(Some(PATIENCE)).ok()?;
         let (received, descriptors) = sys::receive(&connection, buffer).ok()?;
         let (header, start) = buffer[..received].split_first_chunk()?;
         let header = Header::from_bytes(header);
@@ -103,7 +104,7 @@ impl Request {
     /// Puts a [`crate::wire::question`] to the process, which answers if it is a bash that knows.
     pub fn ask(&self, question: i32) -> Option<String> {
         self.answer(reply::QUESTION, question, b"", None);
-        self.connection.set_read_timeout(Some(std::time::Duration::from_secs(1))).ok()?;
+        self.connection.set_read_timeout(Some(Duration::from_secs(1))).ok()?;
         let mut text = [0; 4096];
         let length = (&self.connection).read(&mut text).ok()?;
         Some(text[..length].strip_suffix(b"\0")?.to_str_lossy().into_owned()).filter(|position| !position.is_empty())
@@ -115,57 +116,5 @@ impl Request {
             &[&kind.to_ne_bytes(), &value.to_ne_bytes(), text],
             lent.map(AsRawFd::as_raw_fd).as_slice(),
         );
-    }
-}
-
-static THREADS: AtomicUsize = AtomicUsize::new(0);
-static IDLE_THREADS: AtomicUsize = AtomicUsize::new(0);
-
-impl Guard {
-    /// Adds a thread. One is always left to accept, since a request may wait for a person.
-    pub(super) fn serve(&'static self, listener: &'static OwnedFd) {
-        let work = move || {
-            // The first request should not have to wait while a thread is added.
-            if THREADS.load(SeqCst) == 1 {
-                self.serve(listener);
-            }
-            let mut buffer = vec![0; 16 << 10];
-            loop {
-                let Ok(connection) = socket::accept4(listener, SockFlag::SOCK_CLOEXEC) else {
-                    std::thread::sleep(std::time::Duration::from_millis(5));
-                    continue;
-                };
-                if IDLE_THREADS.fetch_sub(1, SeqCst) == 1 {
-                    self.serve(listener);
-                }
-                if let Some(request) = Request::read(connection.into(), &mut buffer) {
-                    self.handle(request);
-                }
-                IDLE_THREADS.fetch_add(1, SeqCst);
-            }
-        };
-        if THREADS.fetch_add(1, SeqCst) < MOST_THREADS {
-            IDLE_THREADS.fetch_add(1, SeqCst);
-            _ = std::thread::Builder::new()
-                .stack_size(8 << 20)
-                .spawn(work)
-                .inspect_err(|_| _ = IDLE_THREADS.fetch_sub(1, SeqCst));
-        }
-    }
-
-    fn handle(&'static self, request: Request) {
-        self.start_up.note(&request);
-        let reply = match request.header.op {
-            op::LAUNCH => return self.launch(request),
-            op::EXEC => self.on_exec(&request),
-            _ => self.on_file_call(&request),
-        };
-        match reply.unwrap_or(Reply::DENIED) {
-            Reply::Proceed(mode) => request.answer(reply::PROCEED, mode.into(), b"", None),
-            Reply::Done(Ok(lent)) => request.answer(reply::DONE, 0, b"", lent.as_ref()),
-            Reply::Done(Err(error)) => request.answer(reply::DONE, error as i32, b"", None),
-            Reply::StandIn(ticket) => request.answer(reply::STAND_IN, ticket as i32, self.own_program.as_bytes(), None),
-            Reply::Refused => request.answer(reply::REFUSED, 0, b"", None),
-        }
     }
 }

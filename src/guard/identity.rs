@@ -47,13 +47,13 @@ pub struct Identity {
 }
 
 impl Guard {
-    /// `None` if there is no such file.
+    /// `None` if there is no such file, so that the exec fails by itself.
     pub(super) fn executable(&self, typed: &OsStr, folder: &Canonical, process: Process) -> Option<Arc<Executable>> {
         let absolute = folder.as_path().join(typed);
         let own = ["/proc/self", "/proc/thread-self", "/dev"].iter().find_map(|top| absolute.strip_prefix(top).ok());
         let own = own.filter(|rest| rest.starts_with("fd") || *rest == Path::new("exe"));
         let seen_from_here = own.map_or(absolute.clone(), |rest| process.file(rest.display()));
-        let file = seen_from_here.metadata().ok()?;
+        let file = seen_from_here.metadata().ok().filter(|file| file.is_file())?;
         let stamp = [file.dev() as i64, file.ino() as i64, file.ctime(), file.ctime_nsec()];
         if let Some(known) = lock(&self.programs).by_path.get(&absolute).filter(|known| known.stamp == stamp) {
             return Some(known.clone());

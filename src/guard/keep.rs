@@ -19,7 +19,7 @@ pub struct Kept {
 
 impl Guard {
     pub(super) fn assessor(&self) -> Assessor<'_> {
-        Assessor { policy: &self.policy, strength: self.strength, run: (!self.is_interactive).then_some(&self.started) }
+        Assessor::new(&self.policy, self.strength, (!self.is_interactive).then_some(&self.started))
     }
 
     /// The job that a process belongs to, where the shell has jobs.

@@ -17,6 +17,7 @@ use crate::sys::{self, Grouping, Signals, Spawn};
 use crate::wire::{GATE_VARIABLE, Header, REFUSED_STATUS, entry, op};
 use anyhow::{Context, Result};
 use nix::fcntl::OFlag;
+use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::getsid;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -135,11 +136,12 @@ impl Guard {
             request.may_borrow() && request.process.lineage().take(2).any(|process| process == ticket.asker)
         };
         let ticket = lock(&self.launches).tickets.remove(&request.header.count);
-        let Some(ticket) = ticket.filter(is_askers) else { return };
+        let Some(mut ticket) = ticket.filter(is_askers) else { return };
+        _ = request.connection.set_read_timeout(None);
         let started = self.start_for(&request, &ticket);
         let Request { process, connection, descriptors, .. } = request;
         let link = Arc::new(Link::new(connection, process, false));
-        drop(descriptors);
+        drop((descriptors, ticket.ruleset.take()));
         let status = match started {
             Ok(command) => {
                 lock(&self.launches).stand_ins.insert(command, process);
@@ -164,12 +166,13 @@ impl Guard {
 
     fn start_for(&self, request: &Request, ticket: &Ticket) -> Result<Process> {
         let inheritance: Inheritance = serde_json::from_slice(request.strings[0].as_bytes())?;
-        let above_all = inheritance.descriptors.iter().max().map_or(0, |highest| highest + 1);
-        let sources = request
-            .descriptors
-            .iter()
-            .map(|source| sys::duplicate_from(source, above_all))
-            .collect::<nix::Result<Vec<_>>>()?;
+        // No process can be given a number above its limit, although it can keep one.
+        let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let targets = &inheritance.descriptors;
+        let given = request.descriptors.iter().zip(targets).filter(|(_, target)| (**target as u64) < limit);
+        let descriptors: Vec<_> = given
+            .map(|(source, &target)| Ok((sys::duplicate_avoiding(source, targets)?, target)))
+            .collect::<Result<_>>()?;
         let folder = open_without_links(&ticket.folder, OFlag::O_PATH, 0)?;
         let caller = request.process.status().context("the caller is gone")?;
         let spawn = Spawn {
@@ -177,7 +180,7 @@ impl Guard {
             preload: Some(self.hook.path.as_path()),
             mask: inheritance.mask,
             dispositions: (1..=64).map(|signal| (signal, inheritance.ignored.contains(signal))).collect(),
-            descriptors: sources.iter().map(AsFd::as_fd).zip(inheritance.descriptors).collect(),
+            descriptors: descriptors.iter().map(|(source, target)| (source.as_fd(), *target)).collect(),
             folder: Some(folder.as_fd()),
             umask: request.process.octal_field("status", "Umask"),
             limits: &inheritance.limits,

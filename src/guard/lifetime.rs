@@ -5,7 +5,7 @@ use super::preview::Preview;
 use super::supervise::Link;
 use super::{Guard, HookFile, lock};
 use crate::approval::Approver;
-use crate::context::{self, make_private_folder};
+use crate::context;
 use crate::effects::Access;
 use crate::fence::{Opening, Plan, Strength, watch_list};
 use crate::path::Canonical;
@@ -38,11 +38,6 @@ impl Guard {
 
         let [own_program, _] =
             context::own_programs().context("cannot tell where guarded-bash is: /proc is not mounted")?.clone();
-        // A fence cannot open a folder that does not exist yet.
-        let cache = policy.places().home.entry(".cache");
-        if policy.places().home.is_folder() && !cache.exists() {
-            _ = make_private_folder(cache.as_path());
-        }
 
         let own_files =
             [&hook.path, &own_program, &bash].into_iter().cloned().chain(script.filter(|script| !script.is_folder()));
@@ -100,12 +95,18 @@ impl Guard {
             _ = nix::unistd::setsid();
             link.report_end(status, false);
             super::supervise::outlast_children();
-            self.hook.discard();
+            self.tidy_up();
         } else {
-            self.hook.discard();
+            self.tidy_up();
             link.report_end(status, true);
         }
         sys::exit_now(0)
+    }
+
+    fn tidy_up(&self) {
+        // A question may still be open for a process that has been killed.
+        self.approver.interrupt();
+        self.hook.discard();
     }
 }
 

@@ -22,6 +22,7 @@ mod preview;
 mod program;
 mod refuse;
 mod script;
+mod serve;
 mod stand_in;
 mod start;
 mod start_up;

@@ -101,6 +101,13 @@ impl Guard {
         Reply::Refused
     }
 
+    /// For a guard that cannot go on.
+    pub(super) fn abandon(&self, message: &str) {
+        complain(message);
+        lock(&self.run).was_refused = true;
+        kill_all(|| Process::current().descendants());
+    }
+
     /// Ends the scripts and subshells that were waiting for the refused command. An editor above them is left alone.
     fn end_job(&self, lineage: &[Process]) {
         let is_script =

@@ -2,7 +2,6 @@
 
 use crate::context::Process;
 use crate::sys;
-
 use crate::wire::{GUARD_IS_GONE, REFUSED_STATUS};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::SigSet;
@@ -35,6 +34,7 @@ pub fn stand_in(link: UnixStream, guard: Option<Pid>) -> ! {
     if let Ok(signals) = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK) {
         while follow(&link, &signals, guard).is_some() {}
     }
+    crate::approval::rescue_terminal();
     // Not through the lock of `stderr`, which the guard may have taken to its grave.
     _ = nix::unistd::write(std::io::stderr(), GUARD_IS_GONE);
     sys::exit_now(REFUSED_STATUS)

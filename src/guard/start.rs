@@ -4,6 +4,7 @@ use super::held::Held;
 use super::lifetime::Parts;
 use super::nesting::{self, Gate};
 use super::preview::Preview;
+use super::serve::Server;
 use super::supervise::{Link, has_children};
 use super::{Guard, HookFile, find_bash, launch, stand_in};
 use crate::approval::Progress;
@@ -14,6 +15,7 @@ use crate::sys::{self, Signals, Spawn};
 use crate::text::{complain, escaped};
 use crate::wire::{REFUSED_STATUS, TICKET_VARIABLE, mode};
 use anyhow::{Context, Result, ensure};
+use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 use std::ffi::OsString;
 use std::fs::File;
@@ -21,6 +23,8 @@ use std::io::{self, BufRead, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+
+const FEWEST_DESCRIPTORS: u64 = 20;
 
 pub fn main() -> i32 {
     let mask = Signals::ALL.set_as_mask();
@@ -81,13 +85,23 @@ fn guard(
     spawn: Spawn<'static>,
 ) -> Result<std::convert::Infallible> {
     nix::sys::prctl::set_child_subreaper(true)?;
+    let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    ensure!(
+        limit >= FEWEST_DESCRIPTORS,
+        "`ulimit -n` is {limit}, and the guard needs {FEWEST_DESCRIPTORS} descriptors"
+    );
     let how = Invocation::parse(&arguments[1..]);
     let is_interactive = how.is_interactive(|| io::stdin().is_terminal());
     let situation = Situation { is_interactive: is_interactive || how.forces_interactive, ..Situation::here(caller) };
+    if is_interactive {
+        crate::approval::remember_terminal();
+    }
     let hook = HookFile::install(&situation.places)?;
     let (listener, socket) = super::gate::listen()
         .context("cannot open the gate, which needs a Unix socket (another sandbox may forbid them)")?;
     let held = enclosing.is_none().then(|| Held::start(&arguments, &how, &hook, &socket, &spawn)).flatten();
+    // A fence cannot open a folder that does not exist yet.
+    _ = nix::unistd::mkdir(situation.places.home.entry(".cache").as_path(), nix::sys::stat::Mode::S_IRWXU);
     let policy = Policy::load(&situation);
     sys::outlive_parent();
     let is_persons_shell = is_interactive && situation.caller.agent.is_none();
@@ -135,7 +149,9 @@ fn guard(
     // Many runs end without a question, and threads would only slow their end.
     let status = first_program.is_none().then(|| link.wait_for_quiet_end(listener.as_fd())).flatten();
     if status.is_none() || has_children() {
-        guard.serve(Box::leak(Box::new(listener)));
+        if let Err(error) = Server::start(guard, listener) {
+            guard.abandon(&format!("guarded-bash: the guard cannot start a thread, so the run was stopped: {error}\n"));
+        }
         link.start_relaying(guard);
         first_program.zip(folder).inspect(|(name, folder)| guard.prepare_for(name, folder));
     }

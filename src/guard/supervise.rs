@@ -67,10 +67,22 @@ impl Link {
                 while let Some([SIGNALLED, signal, sender]) = stand_in::receive(&link.socket) {
                     link.relay(guard, signal, sender);
                 }
-                // Only SIGKILL ends a stand-in early.
-                link.relay(guard, libc::SIGKILL, 0);
+                link.mourn_stand_in(guard);
             });
         });
+    }
+
+    /// Only SIGKILL ends a stand-in early.
+    fn mourn_stand_in(&self, guard: &Guard) {
+        let Some(shell) = guard.shell.get().filter(|_| self.shares_group && guard.is_interactive) else {
+            return self.relay(guard, libc::SIGKILL, 0);
+        };
+        if !self.has_ended.load(SeqCst) {
+            guard.approver.interrupt();
+            // The main thread needs this before it can end the guard.
+            let _run = super::lock(&guard.run);
+            crate::approval::rescue_terminal_after(|| _ = sys::send_signal(shell.0, libc::SIGKILL));
+        }
     }
 
     fn relay(&self, guard: &Guard, signal: i32, sender: i32) {

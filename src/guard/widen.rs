@@ -10,6 +10,7 @@ use crate::judge::Subject;
 use crate::path::Canonical;
 use crate::policy::FOLDERS_MADE_FOR;
 use crate::policy::grants::Scope;
+use nix::unistd::{AccessFlags, access};
 
 /// They hide from `/proc` and bind sockets among their keys, so nothing can be lent to them call by call.
 pub(super) const KEY_DAEMONS: [&str; 3] = ["gpg-agent", "keyboxd", "dirmngr"];
@@ -39,6 +40,7 @@ impl Guard {
         if self.strength == Strength::NONE
             || !is_out_of_reach && !cannot_borrow
             || *executable.path.canonical() == self.own_program
+            || access(executable.path.canonical().as_path(), AccessFlags::X_OK).is_err()
             || !request.may_borrow()
         {
             return None;

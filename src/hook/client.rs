@@ -54,12 +54,19 @@ struct Rights {
 #[inline(never)]
 pub fn ask(gate: &Gate, request: &Request, text: &mut Text) -> Answer {
     const OUT_OF_DESCRIPTORS: [c_int; 2] = [-23, -24];
+    const DROPPED_UNREAD: [c_int; 2] = [-32, -104];
     let mut agreed = None;
     // Each guard has a veto, the innermost first.
     for socket in gate.sockets.split(|&byte| byte == SOCKET_SEPARATOR) {
-        let answer = match agreed {
-            Some(Answer::StandIn(..)) => exchange_aside(gate, socket, request),
-            _ => exchange(gate, socket, request, text),
+        let answer = loop {
+            let answer = match agreed {
+                Some(Answer::StandIn(..)) => exchange_aside(gate, socket, request),
+                _ => exchange(gate, socket, request, text),
+            };
+            // A guard does not wait for a process that was stopped halfway through its request.
+            if !matches!(answer, Err(error) if DROPPED_UNREAD.contains(&error)) {
+                break answer;
+            }
         };
         agreed = Some(match (answer, agreed) {
             (Ok(Answer::Done(result)), _) => return Answer::Done(result),
@@ -188,11 +195,12 @@ fn receive(socket: &Descriptor, text: &mut Text) -> Result<([c_int; 2], Option<D
     const MSG_CMSG_CLOEXEC: c_int = 0x4000_0000;
     let mut head = [0; 2];
     let mut rights = Rights { length: 0, level_and_type: [0; 2], descriptor: -1 };
+    let mut error = -os::EINVAL;
     let complete = text.fill(|buffer, room| {
         let parts = [[head.as_mut_ptr() as usize, size_of_val(&head)], [buffer as usize, room]];
         let mut message = message(&parts, Some(&mut rights));
         let received = retry(|| sys!(RECVMSG, socket.0, &raw mut message, MSG_CMSG_CLOEXEC));
-        received.map_or(-1, |count| count as c_int - size_of_val(&head) as c_int)
+        received.inspect_err(|&own| error = own).map_or(-1, |count| count as c_int - size_of_val(&head) as c_int)
     });
-    if complete { Ok((head, Descriptor::new(rights.descriptor).ok())) } else { Err(-os::EINVAL) }
+    if complete { Ok((head, Descriptor::new(rights.descriptor).ok())) } else { Err(error) }
 }

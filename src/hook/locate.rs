@@ -3,9 +3,9 @@
 use crate::client::{self, Answer, Request};
 use crate::gate::Gate;
 use crate::os::{self, Descriptor, Str};
-use crate::sys;
 use crate::text::{Text, bytes};
 use crate::wire::{Header, state};
+use crate::{direct, sys};
 use core::ffi::c_int;
 
 pub struct Place {
@@ -29,11 +29,14 @@ pub fn descriptor_path(descriptor: c_int) -> Text<32> {
 
 /// Where a descriptor, or the working folder, is. Empty if that cannot be told.
 pub fn path_of(descriptor: c_int, path: &mut Text) {
-    match descriptor {
-        os::AT_FDCWD => path.fill(|buffer, room| sys!(GETCWD, buffer, room) - 1),
-        _ => {
-            path.fill(|buffer, room| sys!(READLINKAT, os::AT_FDCWD, descriptor_path(descriptor).c_str(), buffer, room))
+    let link =
+        |link: Str, path: &mut Text| path.fill(|buffer, room| sys!(READLINKAT, os::AT_FDCWD, link, buffer, room));
+    _ = match descriptor {
+        // Only /proc knows where a deleted folder was.
+        os::AT_FDCWD => {
+            path.fill(|buffer, room| sys!(GETCWD, buffer, room) - 1) || link(c"/proc/thread-self/cwd".as_ptr(), path)
         }
+        _ => link(descriptor_path(descriptor).c_str(), path),
     };
 }
 
@@ -67,9 +70,9 @@ impl Place {
             }
             self.is_magic = is_link;
             if !is_link {
-                path_of(folder, &mut self.found);
-                if self.found.bytes() != b"/" {
-                    self.found.push(b"/");
+                // Without its folder, a name must not pass for one below the root.
+                if !direct::start_at(folder, &mut self.found) {
+                    self.found.truncate(0).push(b"?/");
                 }
                 self.found.push(name.bytes());
             }

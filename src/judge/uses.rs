@@ -53,7 +53,7 @@ pub(super) fn is_real_access(query: &Query, ruling: &Ruling, moment: Moment) -> 
                     && moment == Moment::Preflight
         }
         Manner::MakeFolder => !path.is_folder(),
-        Manner::Execute => path.exists(),
+        Manner::Execute => path.exists() && !path.is_folder(),
         // Only the fence can tell whether a file that is missing now is ever read.
         _ => {
             moment == Moment::Preflight

@@ -151,7 +151,11 @@ impl Policy {
         let is_shared_device =
             || path.parent().is_some_and(|parent| parent.as_bytes() == b"/dev") && query.actor.name != "touch";
         if query.manner == Manner::Metadata && ruling.name == profile::DEVICES && is_shared_device() {
-            return self.fallback.clone();
+            // Programs restore the owner and mode of a file that they have written, be it /dev/null.
+            return Arc::new(Ruling {
+                is_quiet: true,
+                ..Ruling::built_in(Verdict::Ask, Layer::Fallback, "outside the workspace")
+            });
         }
         // A link in the place of a cache would open up whatever it points to on the next run.
         let is_root = |rule: &PathRule| {

@@ -7,6 +7,9 @@ use bstr::ByteSlice;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+/// Of the folders that `pushd` remembers.
+const DEEPEST_STACK: usize = 16;
+
 impl Projector<'_> {
     /// Follows the builtins that move or change the shell.
     pub(super) fn builtin(&mut self, name: &[u8], arguments: &[Word], state: &mut State) -> Option<State> {
@@ -21,6 +24,7 @@ impl Projector<'_> {
             (b"cd", [Some(target)]) => return state.enter(destination(target)),
             (b"pushd", [Some(target)]) if target.find_byteset("+-") != Some(0) => {
                 let destination = destination(target);
+                state.stack.drain(..state.stack.len().saturating_sub(DEEPEST_STACK));
                 state.stack.push(state.folder.clone());
                 return state.enter(destination);
             }
@@ -41,7 +45,7 @@ impl Projector<'_> {
                 if file.contains_str("/shell-snapshots/") || file.contains_str("/shell_snapshots/") => {}
             (b"source" | b"." | b"enable", _) => state.forget(),
             (b"alias", _) => {
-                state.functions.extend(values.iter().flatten().filter_map(|v| v.split_str("=").next()).map(Vec::from))
+                state.define(values.iter().flatten().filter_map(|v| v.split_str("=").next()).map(Vec::from))
             }
             (b"read" | b"mapfile" | b"printf", _) => values.iter().flatten().for_each(|name| state.assign(name)),
             (b"shopt", _) => state.expands_plainly &= values.first() == Some(&Some(b"-u")),
@@ -51,7 +55,9 @@ impl Projector<'_> {
                 };
                 state.exits_on_error |= has_letter("e") || has(&|value| value == b"errexit");
                 state.expands_plainly &= !has_letter("fBPk") && !has(&|value| matches!(value, b"noglob" | b"physical"));
-                state.may_have_exited |= has_letter("n");
+                // In a restricted shell `cd` and redirections fail.
+                let is_short = |value: &[u8]| value.starts_with(b"-") && value.find_byteset("nr").is_some();
+                state.may_have_exited |= has(&|value| is_short(value) || matches!(value, b"noexec" | b"restricted"));
             }
             _ => {}
         }

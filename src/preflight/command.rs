@@ -1,8 +1,9 @@
 //! One simple command: its program, and what that wraps.
 
-use super::state::State;
+use super::limits::DEEPEST_NESTING;
+use super::state::{Changes, State};
 use super::statement::children;
-use super::{DEEPEST_NESTING, Projector, Step};
+use super::{Projector, Step};
 use crate::effects::{Access, Effects, Manner, Started, Trait, Use, Word, program_name};
 use crate::path::{Canonical, Last, Lexical};
 use std::ffi::OsStr;
@@ -49,7 +50,7 @@ impl Projector<'_> {
     /// `in_shell` is false behind a wrapper, where builtins and functions do not apply.
     fn command(&mut self, words: &[Word], state: &mut State, in_shell: bool) -> Option<State> {
         let program = words.first()?.value().map(OsStr::as_bytes);
-        let Some(program) = program.filter(|name| !in_shell || !state.functions.iter().any(|own| own == name)) else {
+        let Some(program) = program.filter(|name| !in_shell || !state.functions.contains(*name)) else {
             state.forget();
             return Some(state.conditional());
         };
@@ -77,11 +78,11 @@ impl Projector<'_> {
         let (started, within) = (effects.started.clone(), effects.within.clone());
         let mut is_test = effects.has(Trait::Test);
         let outer = self.wrapper;
-        let changes = effects.clone();
+        let changes = changes_after(&effects, state);
         let index = self.push_step(words, effects, state);
         index.inspect(|&index| self.projection.steps[index].is_installed = name.is_some());
         self.wrapper = index.or(outer);
-        note_changes(&changes, state);
+        state.changes = changes;
         let stays_in_shell = matches!(name, Some("command" | "builtin" | "eval" | "time"));
         let mut succeeded = None;
         for started in started {
@@ -101,7 +102,7 @@ impl Projector<'_> {
                 {
                     inner.home = None;
                 }
-                inner.functions.clear();
+                inner.functions = Default::default();
                 run(this, inner)
             });
         }
@@ -152,19 +153,21 @@ impl Projector<'_> {
     }
 }
 
-fn note_changes(effects: &Effects, state: &mut State) {
+fn changes_after(effects: &Effects, state: &State) -> Changes {
+    let mut changes = state.changes.clone();
     let runs_code = [Trait::Interpreter, Trait::WorksHere].iter().any(|&kind| effects.has(kind))
         || effects.entry.is_empty()
         || effects.has(Trait::Shell) && effects.started.is_empty();
-    state.changes.anywhere |= runs_code || effects.is_incomplete && !effects.has(Trait::Test);
+    changes.anywhere |= runs_code || effects.is_incomplete && !effects.has(Trait::Test);
     let relinks = |used: &&Use| {
         used.access == Access::Delete
             || used.access == Access::Write && (used.recursive || used.manner == Manner::Plant)
     };
     for used in effects.uses.iter().filter(relinks) {
         match &state.folder {
-            Some(folder) => state.changes.note(Lexical::new(&used.within.join(&used.path), folder.real.as_path())),
-            None => state.changes.anywhere = true,
+            Some(folder) => changes.note(Lexical::new(&used.within.join(&used.path), folder.real.as_path())),
+            None => changes.anywhere = true,
         }
     }
+    changes
 }

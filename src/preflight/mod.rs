@@ -6,6 +6,7 @@
 mod builtin;
 mod command;
 mod expand;
+mod limits;
 mod line;
 mod state;
 mod statement;
@@ -15,18 +16,12 @@ use crate::effects::{Effects, Table, Word};
 use crate::invocation::Invocation;
 use crate::path::Canonical;
 use serde::Serialize;
-use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::{Duration, Instant};
-use tree_sitter::{ParseOptions, Parser};
 
+pub use limits::LONGEST_TEXT;
+use limits::{Budget, TOO_LARGE};
 pub use state::Changes;
 use state::State;
-
-/// Longer texts, and the few shapes that parse in quadratic time, go straight to the gate.
-pub const LONGEST_TEXT: usize = 1 << 20;
-const LONGEST_PARSE: Duration = Duration::from_millis(200);
-const DEEPEST_NESTING: usize = 200;
 
 pub struct Context<'a> {
     pub table: &'a Table,
@@ -70,6 +65,7 @@ pub struct Projection {
 struct Projector<'a> {
     context: &'a Context<'a>,
     projection: Projection,
+    budget: Budget,
     depth: usize,
     /// The line of the outermost text that is being read.
     line: usize,
@@ -89,6 +85,7 @@ impl Context<'_> {
     ) -> Projection {
         let mut state = State::new(folder, logical, self.home);
         state.exits_on_error = how.exits_on_error;
+        state.may_have_exited = how.is_restricted;
         state.expands_plainly = !how.changes_expansion;
         let mut projector = Projector::new(self, true);
         projector.text(text, &mut state);
@@ -114,6 +111,7 @@ impl<'a> Projector<'a> {
         Self {
             context,
             projection: Projection::default(),
+            budget: Budget::default(),
             depth: 0,
             line: 1,
             nested_texts: 0,
@@ -123,11 +121,10 @@ impl<'a> Projector<'a> {
     }
 
     fn text(&mut self, text: &[u8], state: &mut State) -> Option<State> {
-        let tree = (text.len() <= LONGEST_TEXT).then(|| parse(text)).flatten();
-        match tree {
+        match self.budget.parse(text) {
             Some(tree) if !tree.root_node().has_error() => return self.statement(tree.root_node(), text, &[], state),
             Some(_) => self.give_up(text, "the parser cannot read it", state),
-            None => self.give_up(text, "it is too large to read in advance", state),
+            None => self.give_up(text, TOO_LARGE, state),
         }
         None
     }
@@ -143,14 +140,4 @@ impl<'a> Projector<'a> {
         let text = String::from_utf8_lossy(&first_line[..first_line.len().min(200)]).into_owned();
         self.projection.deferred.push(Deferred { line: self.line, text, why });
     }
-}
-
-fn parse(text: &[u8]) -> Option<tree_sitter::Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let deadline = Instant::now() + LONGEST_PARSE;
-    let mut in_time =
-        |_: &_| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-    let options = ParseOptions::new().progress_callback(&mut in_time);
-    parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options))
 }

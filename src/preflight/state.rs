@@ -1,8 +1,10 @@
 //! What is known of the shell at one point of the text: above all, where it is.
 
 use crate::path::{Canonical, Last, Lexical, PathValue};
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Folder {
@@ -14,7 +16,7 @@ pub struct Folder {
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
     pub anywhere: bool,
-    at: Vec<Lexical>,
+    at: Rc<Vec<Lexical>>,
 }
 
 #[derive(Clone, Debug)]
@@ -23,7 +25,8 @@ pub struct State {
     pub previous: Option<Folder>,
     pub stack: Vec<Option<Folder>>,
     pub home: Option<OsString>,
-    pub functions: Vec<Vec<u8>>,
+    /// Shared, since the state is copied for each branch and subshell.
+    pub functions: Rc<HashSet<Vec<u8>>>,
     pub changes: Changes,
     pub is_conditional: bool,
     pub may_have_exited: bool,
@@ -36,7 +39,7 @@ impl Changes {
     pub fn note(&mut self, path: Lexical) {
         self.anywhere |= self.at.len() == 32;
         if !self.anywhere && !self.at.contains(&path) {
-            self.at.push(path);
+            Rc::make_mut(&mut self.at).push(path);
         }
     }
 
@@ -66,7 +69,7 @@ impl State {
             previous: None,
             stack: Vec::new(),
             home: Some(home.into()),
-            functions: Vec::new(),
+            functions: Rc::default(),
             changes: Changes::default(),
             is_conditional: false,
             may_have_exited: false,
@@ -114,7 +117,13 @@ impl State {
     /// All that outlasts a subshell.
     pub fn take_changes(&mut self, subshell: &Self) {
         self.changes.anywhere |= subshell.changes.anywhere;
-        subshell.changes.at.iter().for_each(|path| self.changes.note(path.clone()));
+        if !Rc::ptr_eq(&self.changes.at, &subshell.changes.at) {
+            subshell.changes.at.iter().for_each(|path| self.changes.note(path.clone()));
+        }
+    }
+
+    pub fn define(&mut self, functions: impl IntoIterator<Item = Vec<u8>>) {
+        Rc::make_mut(&mut self.functions).extend(functions);
     }
 
     pub fn assign(&mut self, variable: &[u8]) {

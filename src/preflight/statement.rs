@@ -1,7 +1,8 @@
 //! Walks lists, pipelines and compound commands, keeping track of what is sure to run and where.
 
+use super::Projector;
+use super::limits::{DEEPEST_NESTING, TOO_LARGE};
 use super::state::State;
-use super::{DEEPEST_NESTING, Projector};
 use tree_sitter::Node;
 
 pub fn children<'tree>(node: Node<'tree>) -> Vec<Node<'tree>> {
@@ -25,6 +26,12 @@ impl Projector<'_> {
     ) -> Option<State> {
         if self.nested_texts == 0 {
             self.line = node.start_position().row + 1;
+        }
+        if self.budget.is_spent() {
+            if !state.may_have_exited {
+                self.give_up(&text[node.byte_range()], TOO_LARGE, state);
+            }
+            return None;
         }
         if self.depth == DEEPEST_NESTING {
             self.give_up(&text[node.byte_range()], "it is nested too deeply", state);
@@ -75,7 +82,7 @@ impl Projector<'_> {
                 self.subshell(state, |this, inner| this.sequence(parts, text, inner)).then(|| state.conditional())
             }
             "function_definition" => {
-                state.functions.extend(node.child_by_field_name("name").map(|name| text[name.byte_range()].to_vec()));
+                state.define(node.child_by_field_name("name").map(|name| text[name.byte_range()].to_vec()));
                 self.defer(&text[node.byte_range()], "a function runs only when it is called");
                 None
             }

@@ -6,7 +6,6 @@ use super::expand::{self, Letter};
 use super::state::State;
 use crate::effects::Word;
 use bstr::ByteSlice;
-use nix::unistd::User;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
@@ -125,7 +124,9 @@ fn with_tilde(letters: Vec<Letter>, state: &State) -> Option<Vec<Letter>> {
         "" => state.home.clone()?,
         "+" => state.folder.as_ref()?.logical.clone().into(),
         "-" => state.previous.as_ref()?.logical.clone().into(),
-        user => User::from_name(user).ok()??.dir.into(),
+        // Numbers stand for folders on the stack.
+        user if user.starts_with(|first: char| first.is_ascii_digit() || "+-".contains(first)) => return None,
+        user => crate::context::home_of(user)?.into(),
     };
     Some(
         letters[..start]

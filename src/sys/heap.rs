@@ -22,7 +22,7 @@ pub fn map_heap(wanted: usize) {
     }
 }
 
-/// Preflight of a long script takes megabytes, which the guard would otherwise hold for as long as it lives.
+/// A long script or command takes megabytes, which the guard would otherwise hold for as long as it lives.
 pub fn return_free_memory() {
     const WORTH_IT: usize = 3 << 20;
     // SAFETY: these only report on and tune the allocator.

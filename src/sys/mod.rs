@@ -170,10 +170,16 @@ pub fn is_dynamically_linked() -> bool {
     unsafe { libc::getauxval(libc::AT_BASE) != 0 }
 }
 
-/// A copy of a descriptor under a number that is at least `lowest`.
-pub fn duplicate_from(source: &OwnedFd, lowest: RawFd) -> nix::Result<OwnedFd> {
-    let number = nix::fcntl::fcntl(source, nix::fcntl::FcntlArg::F_DUPFD_CLOEXEC(lowest))?;
-    // SAFETY: the kernel has just made this descriptor.
-    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+/// A copy of a descriptor, under none of these numbers.
+pub fn duplicate_avoiding(source: &OwnedFd, taken: &[RawFd]) -> nix::Result<OwnedFd> {
+    let mut lowest = 0;
+    loop {
+        let number = nix::fcntl::fcntl(source, nix::fcntl::FcntlArg::F_DUPFD_CLOEXEC(lowest))?;
+        // SAFETY: the kernel has just made this descriptor.
+        let copy = unsafe { OwnedFd::from_raw_fd(number) };
+        if !taken.contains(&number) {
+            return Ok(copy);
+        }
+        lowest = number + 1;
+    }
 }
-

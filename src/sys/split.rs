@@ -78,4 +78,3 @@ fn futex(operation: c_int, value: i32) {
     // SAFETY: the word is a static, and there is no time-out to read.
     unsafe { libc::syscall(libc::SYS_futex, CHILD.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, 0) };
 }
-

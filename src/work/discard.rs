@@ -159,7 +159,7 @@ impl Overwrite<'_> {
 impl Assessor<'_> {
     /// Even if this run made it: an edit of a moment ago is no scratch file.
     fn keep_file(&self, path: &Canonical, stake: &mut Stake) {
-        Assessor { run: None, ..*self }.keep_tree(path, &Status::default(), true, stake);
+        Assessor::new(self.policy, self.strength, None).keep_tree(path, &Status::default(), true, stake);
     }
 }
 

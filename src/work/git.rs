@@ -7,6 +7,7 @@ use crate::fence::{Opening, Plan};
 use crate::path::{Canonical, Last};
 use crate::sys::{self, Grouping, Spawn};
 use bstr::ByteSlice;
+use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use std::ffi::{OsStr, OsString};
@@ -37,7 +38,7 @@ pub struct Git<'a> {
     pub top: Canonical,
     options: Vec<OsString>,
     environment: Vec<OsString>,
-    ruleset: Option<OwnedFd>,
+    ruleset: nix::Result<Option<OwnedFd>>,
 }
 
 pub fn work_tree_around(folder: &Canonical) -> Option<Canonical> {
@@ -118,9 +119,10 @@ impl<'a> Git<'a> {
             .filter(is_ordinary)
             .map(|path| Opening { path, access: Access::Read })
             .collect();
-        let ruleset = Plan::new(policy, None, &openings).read_only().build(assessor.strength).ok()?;
+        let ruleset =
+            Plan::new(policy, None, &openings).read_only().build(assessor.strength).map_err(|_| Errno::ENOLCK);
         let mut git = Self { assessor, program, folder, top, options, environment, ruleset };
-        if git.ruleset.is_none() {
+        if !git.is_fenced() {
             git.switch_filters_off();
         }
         Some(git)
@@ -142,7 +144,7 @@ impl<'a> Git<'a> {
     }
 
     pub fn is_fenced(&self) -> bool {
-        self.ruleset.is_some()
+        matches!(self.ruleset, Ok(Some(_)))
     }
 
     /// What git prints, if it succeeds.
@@ -167,22 +169,29 @@ impl<'a> Git<'a> {
     ) -> Option<Vec<u8>> {
         let own = arguments.into_iter().map(|word| word.as_ref().to_owned());
         let arguments: Vec<_> = ["git".into()].into_iter().chain(self.options.iter().cloned()).chain(own).collect();
-        let scratch = || memfd_create("git", MFdFlags::MFD_CLOEXEC).ok().map(File::from);
+        self.output(&arguments, input).inspect_err(|_| self.assessor.is_blind.set(true)).ok()?
+    }
+
+    /// An error means that git could not be started, or was killed.
+    fn output(&self, arguments: &[OsString], input: &[u8]) -> std::io::Result<Option<Vec<u8>>> {
+        let scratch = || memfd_create("git", MFdFlags::MFD_CLOEXEC).map(File::from);
         let (mut stdin, mut stdout, stderr) = (scratch()?, scratch()?, scratch()?);
-        stdin.write_all(input).and_then(|()| stdin.rewind()).ok()?;
-        let folder = crate::fence::open_without_links(&self.folder, OFlag::O_PATH, 0).ok()?;
+        stdin.write_all(input).and_then(|()| stdin.rewind())?;
+        let folder = match crate::fence::open_without_links(&self.folder, OFlag::O_PATH, 0) {
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES) => return Ok(None),
+            opened => opened?,
+        };
         let spawn = Spawn {
-            ruleset: self.ruleset.as_ref().map(AsFd::as_fd),
+            ruleset: self.ruleset.as_ref().map_err(|error| *error)?.as_ref().map(AsFd::as_fd),
             descriptors: vec![(stdin.as_fd(), 0), (stdout.as_fd(), 1), (stderr.as_fd(), 2)],
             folder: Some(folder.as_fd()),
             grouping: Grouping::NewSession,
             dies_with_guard: true,
             ..Spawn::default()
         };
-        let (_, status) =
-            sys::wait_for(Some(spawn.start(self.program.as_path(), &arguments, &self.environment).ok()?), 0).ok()?;
+        let (_, status) = sys::wait_for(Some(spawn.start(self.program.as_path(), arguments, &self.environment)?), 0)?;
         let mut output = Vec::new();
-        stdout.rewind().and_then(|()| stdout.read_to_end(&mut output)).ok()?;
-        (status == 0).then_some(output)
+        stdout.rewind().and_then(|()| stdout.read_to_end(&mut output))?;
+        if libc::WIFSIGNALED(status) { Err(Errno::EINTR.into()) } else { Ok((status == 0).then_some(output)) }
     }
 }

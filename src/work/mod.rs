@@ -13,6 +13,7 @@ use crate::path::Canonical;
 use crate::policy::{Actor, Layer, Policy, Ruling, Verdict};
 use crate::preflight::Step;
 use crate::text::{counted, first_few, quoted};
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -36,10 +37,12 @@ pub struct Stake {
 }
 
 pub struct Assessor<'a> {
-    pub policy: &'a Policy,
-    pub strength: Strength,
+    policy: &'a Policy,
+    strength: Strength,
     /// Set in a non-interactive run. What it has just made is its own scratch.
-    pub run: Option<&'a RunStart>,
+    run: Option<&'a RunStart>,
+    /// git was needed and could not be run.
+    is_blind: Cell<bool>,
 }
 
 pub struct RunStart {
@@ -79,7 +82,11 @@ impl Stake {
     }
 }
 
-impl Assessor<'_> {
+impl<'a> Assessor<'a> {
+    pub fn new(policy: &'a Policy, strength: Strength, run: Option<&'a RunStart>) -> Self {
+        Self { policy, strength, run, is_blind: Cell::new(false) }
+    }
+
     /// `environment` is the command's own. `is_sweep` says whether `find` or `xargs` chose its files.
     pub fn step(&self, step: &Step, environment: &[OsString], is_sweep: &dyn Fn() -> bool, stake: &mut Stake) {
         match &step.folder {
@@ -88,6 +95,9 @@ impl Assessor<'_> {
             }
             Some(folder) => self.removals(&step.effects, folder, is_sweep, stake),
             None => {}
+        }
+        if self.is_blind.take() {
+            stake.losses.push("may discard work: the guard could not run git to find out".into());
         }
     }
 

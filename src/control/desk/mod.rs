@@ -1,5 +1,6 @@
 //! `desk`: one screen that answers for all of a user's guarded shells.
 
+pub mod keeper;
 mod state;
 mod view;
 
@@ -55,6 +56,7 @@ pub fn run() -> Result<ExitCode> {
         std::process::exit(0)
     });
 
+    let _keeper = keeper::Keeper::start()?;
     let mut desk = Desk::new(places.clone());
     let result = ratatui::run(|terminal| -> Result<()> {
         while !desk.is_closed && !is_told_to_stop.load(Ordering::Relaxed) {

@@ -7,6 +7,7 @@ mod advance;
 mod agents;
 mod cases;
 mod desk;
+mod differential;
 mod drop_in;
 mod faults;
 mod fence;

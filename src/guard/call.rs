@@ -61,53 +61,55 @@ pub struct Need {
     pub manner: Manner,
 }
 
-pub(super) fn needs(call: &FileCall) -> Vec<Need> {
-    let need = |access, path: &PathValue, manner| Need { access, path: path.clone(), manner };
-    let moved = |from, to| {
-        [
-            need(Access::Read, from, Manner::MoveAway),
-            need(Access::Delete, from, Manner::MoveAway),
-            need(Access::Write, to, Manner::Plant),
-        ]
-    };
-    let (path, has) = (&call.path, |flag| call.flags & flag != 0);
-    match (call.op, &call.second_path) {
-        (op::OPEN, _) => {
-            let writes = has(libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) || call.creates();
-            let manner = if has(libc::O_APPEND) && !has(libc::O_TRUNC) { Manner::Append } else { Manner::Plain };
-            let read = (!has(libc::O_WRONLY) && !call.creates()).then(|| need(Access::Read, path, Manner::Plain));
-            read.into_iter().chain(writes.then(|| need(Access::Write, path, manner))).collect()
-        }
-        (op::UNLINK, _) => vec![need(Access::Delete, path, Manner::Plain)],
-        (op::MKDIR, _) => vec![need(Access::Write, path, Manner::MakeFolder)],
-        (op::RENAME, Some(to)) if has(libc::RENAME_EXCHANGE as i32) => {
-            moved(path, to).into_iter().chain(moved(to, path)).collect()
-        }
-        (op::RENAME, Some(to)) => moved(path, to).into(),
-        (op::LINK, Some(to)) => {
-            vec![need(Access::Read, path, Manner::MoveAway), need(Access::Write, to, Manner::Plant)]
-        }
-        (op::CHANGE, _) => vec![need(Access::Write, path, Manner::Metadata)],
-        (op::CONNECT, _) => vec![need(Access::Connect, path, Manner::Plain)],
-        _ => vec![need(Access::Write, path, Manner::Plant)],
-    }
-}
-
-/// Whether the call fails whatever the policy says, so that there is nothing to ask.
-pub(super) fn fails_anyway(call: &FileCall, needs: &[Need]) -> bool {
-    let lacks = |path: &Canonical, flags| access(path.as_path(), flags).is_err();
-    let is_parent_closed = |path: &Canonical| path.parent().is_none_or(|parent| lacks(&parent, AccessFlags::W_OK));
-    call.is_name_taken()
-        || needs.iter().any(|need| {
-            let path = need.path.canonical();
-            match (need.access, need.manner) {
-                (_, Manner::Metadata) => false,
-                (Access::Read, Manner::MoveAway) => !path.exists(),
-                (Access::Read, _) => lacks(path, AccessFlags::R_OK),
-                (Access::Connect, _) => call.flags == 0 && lacks(path, AccessFlags::W_OK),
-                (Access::Write, Manner::Plain | Manner::Append) if call.existed => lacks(path, AccessFlags::W_OK),
-                (Access::Delete, _) if !path.exists() => true,
-                _ => is_parent_closed(path),
+impl FileCall {
+    pub fn needs(&self) -> Vec<Need> {
+        let need = |access, path: &PathValue, manner| Need { access, path: path.clone(), manner };
+        let moved = |from, to| {
+            [
+                need(Access::Read, from, Manner::MoveAway),
+                need(Access::Delete, from, Manner::MoveAway),
+                need(Access::Write, to, Manner::Plant),
+            ]
+        };
+        let (path, has) = (&self.path, |flag| self.flags & flag != 0);
+        match (self.op, &self.second_path) {
+            (op::OPEN, _) => {
+                let writes = has(libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) || self.creates();
+                let manner = if has(libc::O_APPEND) && !has(libc::O_TRUNC) { Manner::Append } else { Manner::Plain };
+                let read = (!has(libc::O_WRONLY) && !self.creates()).then(|| need(Access::Read, path, Manner::Plain));
+                read.into_iter().chain(writes.then(|| need(Access::Write, path, manner))).collect()
             }
-        })
+            (op::UNLINK, _) => vec![need(Access::Delete, path, Manner::Plain)],
+            (op::MKDIR, _) => vec![need(Access::Write, path, Manner::MakeFolder)],
+            (op::RENAME, Some(to)) if has(libc::RENAME_EXCHANGE as i32) => {
+                moved(path, to).into_iter().chain(moved(to, path)).collect()
+            }
+            (op::RENAME, Some(to)) => moved(path, to).into(),
+            (op::LINK, Some(to)) => {
+                vec![need(Access::Read, path, Manner::MoveAway), need(Access::Write, to, Manner::Plant)]
+            }
+            (op::CHANGE, _) => vec![need(Access::Write, path, Manner::Metadata)],
+            (op::CONNECT, _) => vec![need(Access::Connect, path, Manner::Plain)],
+            _ => vec![need(Access::Write, path, Manner::Plant)],
+        }
+    }
+
+    /// Whether the call fails whatever the policy says, so that there is nothing to ask.
+    pub(super) fn fails_anyway(&self, needs: &[Need]) -> bool {
+        let lacks = |path: &Canonical, flags| access(path.as_path(), flags).is_err();
+        let is_parent_closed = |path: &Canonical| path.parent().is_none_or(|parent| lacks(&parent, AccessFlags::W_OK));
+        self.is_name_taken()
+            || needs.iter().any(|need| {
+                let path = need.path.canonical();
+                match (need.access, need.manner) {
+                    (_, Manner::Metadata) => false,
+                    (Access::Read, Manner::MoveAway) => !path.exists(),
+                    (Access::Read, _) => lacks(path, AccessFlags::R_OK),
+                    (Access::Connect, _) => self.flags == 0 && lacks(path, AccessFlags::W_OK),
+                    (Access::Write, Manner::Plain | Manner::Append) if self.existed => lacks(path, AccessFlags::W_OK),
+                    (Access::Delete, _) if !path.exists() => true,
+                    _ => is_parent_closed(path),
+                }
+            })
+    }
 }

@@ -1,7 +1,7 @@
 //! Judges a file call that the hook reports: before it is made, or after the fence has refused it.
 
 use super::approvals::{Made, holder};
-use super::call::{FileCall, Need, fails_anyway, needs};
+use super::call::{FileCall, Need};
 use super::gate::{Reply, Request};
 use super::identity::Identity;
 use super::lend;
@@ -31,7 +31,7 @@ fn is_sweep(request: &Request, call: &FileCall, identity: &Identity) -> bool {
 impl Guard {
     pub(super) fn on_file_call(&self, request: &Request) -> Option<Reply> {
         let Some(call) = FileCall::read(request)? else { return Some(Reply::PROCEED) };
-        let (needs, was_denied) = (needs(&call), request.has(state::DENIED));
+        let (needs, was_denied) = (call.needs(), request.has(state::DENIED));
         self.start_up.note_open(request, call.path.canonical(), &self.policy);
         if let Some(reopened) = lend::reopen_own_descriptor(request, &call) {
             return Some(if was_denied { Reply::Done(reopened().map(Some)) } else { Reply::PROCEED });
@@ -42,7 +42,7 @@ impl Guard {
         }
         let is_fenced_off = needs.iter().any(|need| self.is_fenced_off(need, was_denied))
             || was_denied && self.lacks_refer_right(&call);
-        if was_denied && !is_fenced_off || fails_anyway(&call, &needs) {
+        if was_denied && !is_fenced_off || call.fails_anyway(&needs) {
             return Some(Reply::PROCEED);
         }
 

@@ -36,6 +36,8 @@ use crate::path::Canonical;
 use crate::policy::Policy;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
+pub use call::FileCall;
+pub use gate::Request;
 pub use hook_file::HookFile;
 pub use nesting::Gate;
 pub use program::find_bash;

@@ -79,7 +79,7 @@ impl Server {
 }
 
 impl Guard {
-    pub(super) fn reply_to(&self, request: &Request) -> Reply {
+    fn reply_to(&self, request: &Request) -> Reply {
         // Anyone can reach the socket, and another user must not have this one's files looked at.
         if request.user != geteuid().as_raw() && !request.is_from_inside() {
             return Reply::DENIED;

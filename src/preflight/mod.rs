@@ -15,6 +15,7 @@ mod word;
 use crate::effects::{Effects, Table, Word};
 use crate::invocation::Invocation;
 use crate::path::Canonical;
+use bstr::ByteSlice;
 use serde::Serialize;
 use std::path::Path;
 
@@ -70,6 +71,8 @@ struct Projector<'a> {
     /// The line of the outermost text that is being read.
     line: usize,
     nested_texts: usize,
+    /// In a condition, where a failure does not count under `set -e`.
+    is_tested: bool,
     wrapper: Option<usize>,
     reads_scripts: bool,
 }
@@ -115,13 +118,17 @@ impl<'a> Projector<'a> {
             depth: 0,
             line: 1,
             nested_texts: 0,
+            is_tested: false,
             wrapper: None,
             reads_scripts,
         }
     }
 
     fn text(&mut self, text: &[u8], state: &mut State) -> Option<State> {
+        // The parser does not end `$'…\\'` there, and from then on takes what is quoted for what is not.
+        let is_misread = text.split_once_str("$'").is_some_and(|(_, rest)| rest.contains_str(r"\\'"));
         match self.budget.parse(text) {
+            Some(_) if is_misread => self.give_up(text, "the parser misreads it", state),
             Some(tree) if !tree.root_node().has_error() => return self.statement(tree.root_node(), text, &[], state),
             Some(_) => self.give_up(text, "the parser cannot read it", state),
             None => self.give_up(text, TOO_LARGE, state),

@@ -40,6 +40,19 @@ impl Projector<'_> {
         self.depth += 1;
         let succeeded = self.by_kind(node, text, redirects, state);
         self.depth -= 1;
+        let has_own_status = ["command", "test_command", "subshell", "pipeline", "variable_assignment"]
+            .contains(&node.kind())
+            || text[node.byte_range()].starts_with(b"((");
+        let is_test = succeeded.as_ref().is_some_and(|succeeded| succeeded.is_conditional);
+        state.may_have_exited |= state.exits_on_error && !self.is_tested && has_own_status && is_test;
+        succeeded
+    }
+
+    /// A statement whose failure does not count under `set -e`.
+    fn tested(&mut self, node: Node, text: &[u8], redirects: &[Node], state: &mut State) -> Option<State> {
+        let outer = std::mem::replace(&mut self.is_tested, true);
+        let succeeded = self.statement(node, text, redirects, state);
+        self.is_tested = outer;
         succeeded
     }
 
@@ -50,7 +63,7 @@ impl Projector<'_> {
                 self.statement(*body, text, &[own, redirects].concat(), state)
             }
             ("list", [left, operator, right]) => {
-                let succeeded = self.statement(*left, text, &[], state);
+                let succeeded = self.tested(*left, text, &[], state);
                 self.and_or(operator.kind(), succeeded, (*right, redirects), text, state)
             }
             ("pipeline", [stages @ .., last]) => {
@@ -62,7 +75,7 @@ impl Projector<'_> {
                 is_test.then(|| state.conditional())
             }
             ("negated_command", [_, negated]) => {
-                self.statement(*negated, text, redirects, state);
+                self.tested(*negated, text, redirects, state);
                 Some(state.conditional())
             }
             ("command" | "redirected_statement", _) => self.simple_command(node, text, redirects, state),
@@ -95,7 +108,7 @@ impl Projector<'_> {
             "test_command" => Some(state.conditional()),
             "if_statement" if parts.len() > 2 => {
                 let then = parts.iter().position(|part| part.kind() == "then").unwrap_or(1);
-                self.sequence(&parts[1..then], text, state);
+                self.sequence(&parts[..then], text, state);
                 self.branch(node, &parts[then..], text, state)
             }
             _ => self.branch(node, parts, text, state),
@@ -117,17 +130,22 @@ impl Projector<'_> {
     }
 
     pub(super) fn sequence(&mut self, parts: &[Node], text: &[u8], state: &mut State) -> Option<State> {
-        let mut succeeded: Option<State> = None;
-        for (index, part) in parts.iter().enumerate().filter(|(_, part)| part.is_named()) {
-            if parts.get(index + 1).is_some_and(|next| next.kind() == "&") {
-                self.subshell(state, |this, inner| this.statement(*part, text, &[], inner));
-                succeeded = None;
-                continue;
-            }
-            succeeded = self.statement(*part, text, &[], state);
-            let is_bare_test = ["command", "test_command"].contains(&part.kind())
-                && succeeded.as_ref().is_some_and(|succeeded| succeeded.is_conditional && !state.is_conditional);
-            state.may_have_exited |= state.exits_on_error && is_bare_test;
+        let (mut succeeded, mut is_condition) = (None, false);
+        for (index, part) in parts.iter().enumerate() {
+            is_condition = match part.kind() {
+                "if" | "elif" | "while" | "until" => true,
+                "then" | "do_group" => false,
+                _ => is_condition,
+            };
+            succeeded = match parts.get(index + 1) {
+                _ if !part.is_named() => continue,
+                Some(next) if next.kind() == "&" => {
+                    self.subshell(state, |this, inner| this.statement(*part, text, &[], inner));
+                    None
+                }
+                _ if is_condition => self.tested(*part, text, &[], state),
+                _ => self.statement(*part, text, &[], state),
+            };
         }
         succeeded
     }

@@ -6,6 +6,7 @@ mod support;
 mod audit;
 mod check;
 mod control;
+mod parsers;
 mod paths;
 mod policy;
 mod undo;

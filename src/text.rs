@@ -78,11 +78,6 @@ pub fn first_few(items: impl IntoIterator<Item = String>, few: usize) -> String 
     }
 }
 
-/// For short texts, where setting up a proper search takes longer than the search.
-pub fn contains(text: &[u8], part: &[u8]) -> bool {
-    part.is_empty() || text.windows(part.len()).any(|window| window[0] == part[0] && window == part)
-}
-
 /// Whether a text matches a pattern in which `*` stands for any run of bytes.
 pub fn matches_wildcard(pattern: &[u8], text: &[u8]) -> bool {
     let Some(star) = pattern.find_byte(b'*') else { return pattern == text };

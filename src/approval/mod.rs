@@ -6,6 +6,7 @@ mod pass;
 mod question;
 mod rescue;
 mod terminal;
+mod wrapper;
 
 use crate::audit::{self, Outcome, Record};
 use crate::judge::Finding;
@@ -22,8 +23,9 @@ use terminal::Terminal;
 
 pub use message::{Progress, allow_command};
 pub use pass::Pass;
-pub use question::{Answer, Item, Question, as_typed, distinct};
+pub use question::{Answer, Item, Question, distinct};
 pub use rescue::{remember_terminal, rescue_terminal, rescue_terminal_after};
+pub use wrapper::as_typed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {

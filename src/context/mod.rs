@@ -1,23 +1,24 @@
 //! What surrounds a run: the home, the workspace, and who called.
 
 mod caller;
+mod files;
 mod process;
+mod programs;
 mod workspace;
 
 use crate::path::{Canonical, Last};
 use anyhow::{Context as _, Result};
-use nix::fcntl::{Flock, FlockArg};
 use nix::unistd::getuid;
 use std::env;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 pub use caller::{AGENT_VARIABLE, Caller, SESSION_VARIABLE};
+pub use files::{lock_folder, make_private_folder, replace_file};
 pub use process::{Process, Status, value_in};
+pub use programs::{own_programs, paths_on_path, programs_on_path};
 pub use workspace::{WORKSPACE_VARIABLE, Workspace};
 
 pub const SYSTEM_CONFIG_FOLDER: &str = "/etc/guarded-bash";
@@ -107,36 +108,4 @@ impl Places {
             Err(_) => crate::text::shell_word(path),
         }
     }
-}
-
-/// Keeps other writers of the folder's files waiting until it is dropped.
-pub fn lock_folder(folder: &Canonical) -> Result<Flock<File>> {
-    Ok(Flock::lock(File::open(folder)?, FlockArg::LockExclusive).map_err(|(_, error)| error)?)
-}
-
-pub fn make_private_folder(folder: &Path) -> std::io::Result<()> {
-    std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(folder)
-}
-
-/// The two programs of this installation.
-pub fn own_programs() -> Option<&'static [Canonical; 2]> {
-    static PROGRAMS: LazyLock<Option<[Canonical; 2]>> = LazyLock::new(|| {
-        let running = Canonical::from_kernel(env::current_exe().ok()?);
-        let folder = running.parent()?;
-        let shell = if running.name() == "guarded-bashctl" { folder.entry("guarded-bash") } else { running };
-        Some([shell, folder.entry("guarded-bashctl")])
-    });
-    PROGRAMS.as_ref()
-}
-
-/// This name in each folder on PATH, whether or not it is there.
-pub fn paths_on_path(name: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
-    folders.into_iter().map(move |folder| folder.join(&name))
-}
-
-/// The programs of this name: those on PATH, then the system's.
-pub fn programs_on_path(name: &str) -> impl Iterator<Item = Canonical> {
-    let programs = paths_on_path(name).chain(["/usr/bin", "/bin"].map(|folder| Path::new(folder).join(name)));
-    programs.filter(|program| program.is_absolute() && program.is_file()).map(Canonical::new)
 }

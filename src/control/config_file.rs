@@ -1,15 +1,13 @@
 //! Writes rules into the user's config file and takes them out, leaving its comments as they are.
 
-use crate::context::{Places, lock_folder};
+use crate::context::{Places, lock_folder, replace_file};
 use crate::effects::Access;
 use crate::path::Canonical;
 use crate::policy::{Verdict, config};
 use crate::text::escaped;
 use anyhow::{Context, Result};
-
 use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
@@ -61,10 +59,7 @@ pub(super) fn edit_config<T>(places: &Places, edit: impl FnOnce(&str) -> Result<
     let after = if before.contains("\r\n") { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after };
     if after != before {
         config::parse(file.as_path(), &after)?;
-        let mut fresh = tempfile::NamedTempFile::new_in(file.parent().context("the config is the root")?)?;
-        fresh.write_all(after.as_bytes())?;
-        fs::metadata(&file).map_or(Ok(()), |old| fresh.as_file().set_permissions(old.permissions()))?;
-        fresh.persist(&file).with_context(|| format!("cannot write {}", escaped(&file)))?;
+        replace_file(&file, after)?;
     }
     Ok(result)
 }

@@ -26,7 +26,7 @@ fn try_gate() -> Result<String> {
     let home = tempfile::tempdir()?;
     let config = home.path().join("config.toml");
     std::fs::write(&config, "[[command]]\nmatch = [\"env probe\"]\nverdict = \"deny\"\n")?;
-    let mut probe = Command::new(&shell);
+    let mut probe = Command::new(shell);
     probe
         .args(["-c", "word=probe; env $word"])
         .env_clear()
@@ -36,14 +36,14 @@ fn try_gate() -> Result<String> {
         .current_dir(home.path())
         .stdin(Stdio::null())
         .output()
-        .with_context(|| format!("cannot run {}", escaped(&shell)))?;
+        .with_context(|| format!("cannot run {}", escaped(shell)))?;
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.code() == Some(REFUSED_STATUS) && said.contains("env probe"),
         "a denied command was not refused: {}",
         escaped(said.trim())
     );
-    Ok(format!("{} refused a trial command at run time", escaped(&shell)))
+    Ok(format!("{} refused a trial command at run time", escaped(shell)))
 }
 
 fn policy_lines(policy: &Policy) -> Vec<Line> {

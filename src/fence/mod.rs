@@ -2,6 +2,7 @@
 
 mod entries;
 mod plan;
+mod planner;
 mod watch;
 
 use crate::context::text_variable;

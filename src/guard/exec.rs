@@ -1,8 +1,9 @@
 //! The gate: judges each program as it is exec'd, with its real arguments.
 
 use super::approvals::holder;
+use super::executable::Executable;
 use super::gate::{Reply, Request};
-use super::identity::{Executable, table_name};
+use super::identity::table_name;
 use super::program::Linkage;
 use super::{Guard, lock};
 use crate::effects::{Access, Manner, Trait};

@@ -8,6 +8,7 @@ mod approvals;
 mod call;
 mod call_rulings;
 mod exec;
+mod executable;
 mod files;
 mod gate;
 mod held;
@@ -23,6 +24,7 @@ mod program;
 mod refuse;
 mod script;
 mod serve;
+mod sourced;
 mod stand_in;
 mod start;
 mod start_up;
@@ -65,7 +67,7 @@ struct Guard {
     started: crate::work::RunStart,
     shell: OnceLock<crate::context::Process>,
     approvals: Mutex<approvals::Approvals>,
-    programs: Mutex<identity::Programs>,
+    programs: Mutex<executable::Programs>,
     launches: Mutex<launch::Launches>,
     kept: Mutex<keep::Kept>,
     run: Mutex<refuse::Run>,

@@ -5,8 +5,8 @@
 use crate::client::Ticket;
 use crate::gate::Gate;
 use crate::os::{self, Str, StrList};
-use crate::text::{Text, contains, list, value_of};
-use crate::wire::{GATE_LIMIT, GATE_VARIABLE, TICKET_VARIABLE, mode};
+use crate::text::{Text, list, value_of};
+use crate::wire::{GATE_LIMIT, GATE_VARIABLE, TICKET_VARIABLE, contains, mode};
 use crate::{libc, sys};
 use core::ffi::c_int;
 use core::mem::MaybeUninit;

@@ -1,7 +1,7 @@
 //! The guard's address and its list of what to report, as the process found them at its start.
 
-use crate::text::{Text, contains, list, value_of};
-use crate::wire::{GATE_LIMIT, GATE_SEPARATOR, GATE_VARIABLE, entry, mode};
+use crate::text::{Text, list, value_of};
+use crate::wire::{GATE_LIMIT, GATE_SEPARATOR, GATE_VARIABLE, contains, entry, mode};
 use crate::{environment, held, os, sieve, sys};
 use core::ffi::c_int;
 

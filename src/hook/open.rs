@@ -3,8 +3,8 @@
 use crate::gate::Gate;
 use crate::locate::{Call, Place};
 use crate::os::{self, AT_FDCWD, Descriptor, O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY, Str, finish};
-use crate::text::{Text, bytes, contains};
-use crate::wire::{STREAM_MODE, op, state};
+use crate::text::{Text, bytes};
+use crate::wire::{STREAM_MODE, contains, op, state};
 use crate::{bash, direct, export, libc, sys};
 use core::ffi::{c_int, c_void};
 use core::ptr::null_mut;

@@ -19,10 +19,6 @@ pub fn list<'a>(strings: StrList) -> &'a [Str] {
     unsafe { core::slice::from_raw_parts(strings, (0..).take_while(|&at| !(*strings.add(at)).is_null()).count()) }
 }
 
-pub fn contains(text: &[u8], part: &[u8]) -> bool {
-    part.is_empty() || text.windows(part.len()).any(|window| window[0] == part[0] && window == part)
-}
-
 /// The value of a `NAME=value` string, if it has this name.
 pub fn value_of<'a>(variable: Str, name: &str) -> Option<&'a [u8]> {
     // SAFETY: a C string has at least its NUL. Looking at one byte spares measuring every variable.

@@ -138,6 +138,11 @@ pub mod question {
     pub const TYPED_LINE: i32 = 2;
 }
 
+/// For short texts, where setting up a proper search takes longer than the search.
+pub fn contains(text: &[u8], part: &[u8]) -> bool {
+    part.is_empty() || text.windows(part.len()).any(|window| window[0] == part[0] && window == part)
+}
+
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Header {
     /// Bytes of strings that follow.

@@ -1,10 +1,9 @@
 //! Keeps long config files in the state folder as they are once checked. Parsing a thousand rules takes 3 ms.
 
 use super::config::{Config, parse, read_text};
-use crate::context::Places;
+use crate::context::{Places, replace_file};
 use anyhow::Result;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::io::Write;
 use std::path::Path;
 
 /// Raised with each change to [`Config`] or to what it checks.
@@ -31,13 +30,7 @@ pub fn load(file: &Path, places: &Places) -> Result<Option<Config>> {
         return Ok(Some(config));
     }
     let config = parse(file, &text)?;
-    let save = || -> Result<()> {
-        let path = places.in_state(name)?;
-        let mut fresh = tempfile::NamedTempFile::new_in(&places.state)?;
-        fresh.write_all(&postcard::to_extend(&config, stamp.to_vec())?)?;
-        fresh.as_file().sync_all()?;
-        Ok(fresh.persist(path).map(drop)?)
-    };
+    let save = || replace_file(places.in_state(name)?, postcard::to_extend(&config, stamp.to_vec())?);
     _ = save();
     Ok(Some(config))
 }

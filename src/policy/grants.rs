@@ -1,15 +1,14 @@
 //! Answers that were saved: "always" for a workspace, "this session" for a session.
 
 use super::config::{parse_toml, read_bytes};
-use crate::context::{Places, lock_folder};
+use crate::context::{Places, lock_folder, replace_file};
 use crate::effects::Access;
 use crate::path::Canonical;
 use crate::text::{escaped, shell_line};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
@@ -170,12 +169,6 @@ pub fn edit_grants<T>(places: &Places, edit: impl FnOnce(&mut Vec<Grant>) -> T) 
     let _lock = lock_folder(&places.state)?;
     let mut grants = load_grants(places)?;
     let result = edit(&mut grants);
-    let save = || -> Result<()> {
-        let mut fresh = tempfile::NamedTempFile::new_in(&places.state)?;
-        fresh.write_all(toml::to_string(&GrantsFile { version: VERSION, grant: grants })?.as_bytes())?;
-        fresh.as_file().sync_all()?;
-        Ok(fresh.persist(&file).map(drop)?)
-    };
-    save().with_context(|| format!("cannot write {}", escaped(&file)))?;
+    replace_file(file, toml::to_string(&GrantsFile { version: VERSION, grant: grants })?)?;
     Ok(result)
 }

@@ -68,7 +68,7 @@ impl LazyGlob {
         let matcher = || self.matcher.get_or_init(compiled).as_ref();
         let mut folders =
             Path::new(OsStr::from_bytes(rest)).ancestors().filter(|folder| !folder.as_os_str().is_empty());
-        crate::text::contains(rest, self.fragment().as_bytes())
+        crate::wire::contains(rest, self.fragment().as_bytes())
             && matcher().is_some_and(|matcher| folders.any(|folder| matcher.is_match(folder)))
     }
 }

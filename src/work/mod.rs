@@ -1,8 +1,11 @@
 //! What a command would take that git could not bring back, judged from the files as they are at that moment.
 
+mod clean;
+mod commits;
 mod discard;
 mod git;
 mod history;
+mod push;
 mod removal;
 mod status;
 

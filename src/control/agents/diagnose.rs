@@ -5,13 +5,12 @@ use super::document::value_at;
 use super::edit::{Edit, FileEdits};
 use super::kit::Kit;
 use super::plan::{PLUGIN, Plan, gemini_folder};
-use crate::context::{Places, current_folder};
+use crate::context::{Places, current_folder, paths_on_path};
 use crate::control::doctor::Line;
 use crate::policy::config::read_text;
 use crate::text::escaped;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use std::env;
 
 /// The files by which a project overrides the user's settings.
 fn project_files(agent: Agent) -> &'static [&'static str] {
@@ -92,9 +91,7 @@ fn check(agent: Agent, places: &Places) -> Result<String> {
 
 /// One line for each installed agent.
 pub fn diagnose(places: &Places) -> Vec<Line> {
-    let listed = env::var_os("PATH").unwrap_or_default();
-    let is_installed =
-        |agent: &&Agent| env::split_paths(&listed).any(|folder| folder.join(agent.to_string()).is_file());
+    let is_installed = |agent: &&Agent| paths_on_path(agent.to_string()).any(|program| program.is_file());
     Agent::value_variants()
         .iter()
         .filter(is_installed)

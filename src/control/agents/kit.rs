@@ -1,13 +1,11 @@
 //! What agents are pointed at: the two programs, and a few small files that guarded commands can read but not change.
 
 use super::Agent;
-use crate::context::{Places, own_programs};
-use crate::path::Canonical;
+use crate::context::{Places, own_programs, replace_file};
 use crate::text::{escaped, quoted, shell_word};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub struct Kit {
@@ -16,24 +14,6 @@ pub struct Kit {
     pub control: String,
     /// Named for the layout of its files, so that a later one can lie beside it.
     folder: PathBuf,
-}
-
-/// Replaces a file in one step. A link to it stays a link, and its mode and owner are kept.
-pub fn replace_file(file: &Path, text: &str) -> Result<()> {
-    let file = Canonical::new(file);
-    let write = || -> Result<()> {
-        let folder = file.parent().context("it is the root")?;
-        fs::create_dir_all(&folder)?;
-        let mut fresh = tempfile::NamedTempFile::new_in(folder)?;
-        fresh.write_all(text.as_bytes())?;
-        if let Ok(old) = fs::metadata(&file) {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            _ = fchown(&fresh, Some(old.uid()), Some(old.gid()));
-            fresh.as_file().set_permissions(old.permissions())?;
-        }
-        Ok(fresh.persist(&file).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", escaped(&file)))
 }
 
 /// Settings files hold text, and paths need not be.
@@ -60,7 +40,7 @@ impl Helper {
 impl Kit {
     pub fn find(places: Places) -> Result<Self> {
         let [shell, control] = own_programs().context("cannot tell where guarded-bash is")?;
-        ensure!(shell.as_path().is_file(), "{} is missing: it must lie beside guarded-bashctl", quoted(&shell));
+        ensure!(shell.as_path().is_file(), "{} is missing: it must lie beside guarded-bashctl", quoted(shell));
         let folder = places.config.as_path().join("agents/v1");
         Ok(Self { shell: as_text(shell.as_path())?, control: as_text(control.as_path())?, folder, places })
     }

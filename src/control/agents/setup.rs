@@ -2,9 +2,10 @@
 
 use super::Agent;
 use super::edit::{Edit, FileEdits};
-use super::kit::{Kit, replace_file};
+use super::kit::Kit;
 use super::plan::{PLUGIN, Plan};
 use crate::context::Places;
+use crate::context::replace_file;
 use crate::control::say;
 use crate::path::Canonical;
 use crate::policy::config::read_text;

@@ -22,6 +22,8 @@ struct Overwrite<'a> {
     pathspecs: &'a [OsString],
     /// False where the user picks each change, or names the very file.
     asks: bool,
+    /// git stops by itself at an edit that has not been staged.
+    spares_unstaged: bool,
 }
 
 pub fn assess<'a>(
@@ -32,20 +34,22 @@ pub fn assess<'a>(
 ) -> Option<()> {
     let (operands, head) = (&effects.operands[..], OsStr::new("HEAD"));
     let first = operands.first().map(OsString::as_os_str);
-    let everything = Overwrite { source: first.or(Some(head)), pathspecs: &[], asks: true };
+    let everything = Overwrite { source: first.or(Some(head)), pathspecs: &[], asks: true, spares_unstaged: false };
     let asks = !effects.has_option("-p --patch");
     let overwrite = match effects.entry.strip_prefix("git ")? {
         "reset" if effects.has_option("--hard") => everything,
+        "reset" if effects.has_option("--merge") => Overwrite { spares_unstaged: true, ..everything },
+        "rebase" if effects.has_option("--abort --skip") => Overwrite { source: Some(head), ..everything },
         "read-tree" if effects.has_option("--reset") && effects.has_option("-u") => everything,
         "switch" if effects.has_option("-f --force --discard-changes") => everything,
-        "checkout-index" if effects.has_option(FORCE) => Overwrite { source: None, pathspecs: operands, asks },
+        "checkout-index" if effects.has_option(FORCE) => Overwrite { source: None, pathspecs: operands, asks, ..everything },
         "rm" if effects.has_option(FORCE) && !effects.has_option("--cached -n --dry-run") => {
-            Overwrite { source: Some(head), pathspecs: operands, asks: effects.has_option("-r") }
+            Overwrite { source: Some(head), pathspecs: operands, asks: effects.has_option("-r"), ..everything }
         }
         "restore" if !effects.has_option("-S --staged") || effects.has_option("-W --worktree") => {
             let source =
                 effects.values_of("-s --source").last().flatten().or(effects.has_option("-S --staged").then_some(head));
-            Overwrite { source, pathspecs: operands, asks }
+            Overwrite { source, pathspecs: operands, asks, ..everything }
         }
         "checkout" => {
             let names_commit = match effects.operands_before_dashes {
@@ -61,7 +65,7 @@ pub fn assess<'a>(
             match &operands[usize::from(names_commit)..] {
                 [] if effects.has_option(FORCE) => everything,
                 [] if asks && !effects.has_option("--pathspec-from-file") => return None,
-                pathspecs => Overwrite { source: first.filter(|_| names_commit), pathspecs, asks },
+                pathspecs => Overwrite { source: first.filter(|_| names_commit), pathspecs, asks, ..everything },
             }
         }
         "clean" if !effects.has_option("-n --dry-run") => return clean(effects, git()?, stake),
@@ -121,7 +125,8 @@ impl Overwrite<'_> {
             return None;
         };
         let is_replaced = |standing| {
-            matches!(standing, Standing::Edited | Standing::Conflicted)
+            standing == Standing::Conflicted
+                || standing == Standing::Edited && !self.spares_unstaged
                 || standing == Standing::Staged && self.source.is_some()
         };
         let replaced = status.paths(|path, standing| is_replaced(standing) && !path.is_folder());

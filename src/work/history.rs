@@ -23,26 +23,49 @@ pub fn assess<'a>(effects: &Effects, git: &dyn Fn() -> Option<Git<'a>>, stake: &
                 stake,
             );
         }
-        "git stash clear" => {
-            let git = git()?;
-            drop_stashes(&git, &lines(git.line(["rev-list", "-g", "refs/stash"])), stake);
-        }
+        "git stash clear" => drop_stashes_from(0, &git()?, stake),
         "git branch"
             if (effects.has_option("-D") || is_forced && effects.has_option("-d --delete"))
                 && !effects.has_option("-r --remotes") =>
         {
             delete_branches(&git()?, &operands, stake);
         }
+        "git branch" if effects.has_option("-M -C") || is_forced && effects.has_option("-m -c --move --copy") => {
+            let (git, (new, old)) = (git()?, operands.split_last()?);
+            let old = old.first().cloned().or_else(|| git.line(["symbolic-ref", "-q", "--short", "HEAD"]));
+            if old.as_ref() != Some(new) {
+                delete_branches(&git, std::slice::from_ref(new), stake);
+            }
+        }
+        "git update-ref" if effects.has_option("-d") => match operands.first()?.strip_prefix("refs/heads/") {
+            Some(branch) => delete_branches(&git()?, &[branch.into()], stake),
+            None if operands[0] == "refs/stash" => drop_stashes_from(0, &git()?, stake),
+            None => {}
+        },
+        // Stashes live in a reflog, but for the newest.
+        "git reflog" if !effects.has_option("-n --dry-run") => {
+            let stashes: Vec<_> = operands.iter().filter(|name| name.contains("stash")).cloned().collect();
+            let is_at_once = effects.values_of("--expire").flatten().any(|time| time == "now" || time == "all");
+            match operands.first()?.as_str() {
+                "delete" if !stashes.is_empty() => drop_stashes(&git()?, &stashes, stake),
+                "expire" if is_at_once && (effects.has_option("--all") || !stashes.is_empty()) => drop_stashes_from(1, &git()?, stake),
+                _ => {}
+            }
+        }
         "git push" if !effects.has_option("-n --dry-run") => {
             let deletes = effects.has_option("-d --delete");
             let is_risky = |refspec: &String| refspec.starts_with(['+', ':']);
-            if is_forced || deletes || effects.has_option("--mirror") || operands.iter().any(is_risky) {
+            if is_forced || deletes || effects.has_option("--mirror --prune") || operands.iter().any(is_risky) {
                 push(&git()?, effects, &operands, is_forced, stake);
             }
         }
         _ => {}
     }
     Some(())
+}
+
+fn drop_stashes_from(first: usize, git: &Git, stake: &mut Stake) {
+    drop_stashes(git, lines(git.line(["rev-list", "-g", "refs/stash"])).get(first..).unwrap_or_default(), stake);
 }
 
 fn drop_stashes(git: &Git, names: &[String], stake: &mut Stake) {

@@ -29,15 +29,21 @@ pub fn push(git: &Git, effects: &Effects, operands: &[String], is_forced: bool, 
             .map(|name| name[prefix.len()..].to_owned())
             .collect::<Vec<_>>()
     };
-    let refspecs = match operands.get(1..).unwrap_or_default() {
-        [] if mirrors && nearby.is_some() => branches(nearby.as_ref()?, "refs/heads/"),
-        [] if mirrors => {
-            branches(git, &format!("refs/remotes/{remote}/")).into_iter().filter(|name| name != "HEAD").collect()
-        }
+    let their_branches = || match &nearby {
+        Some(nearby) => branches(nearby, "refs/heads/"),
+        None => branches(git, &format!("refs/remotes/{remote}/")).into_iter().filter(|name| name != "HEAD").collect(),
+    };
+    let mut refspecs = match operands.get(1..).unwrap_or_default() {
+        [] if mirrors => their_branches(),
         [] if effects.has_option("--all --branches") => branches(git, "refs/heads/"),
         [] => vec![current.clone()],
         given => given.to_vec(),
     };
+    let names_all = effects.has_option("--all --branches") || refspecs.iter().any(|refspec| refspec.ends_with("heads/*"));
+    if effects.has_option("--prune") && names_all {
+        let own = branches(git, "refs/heads/");
+        refspecs.extend(their_branches().iter().filter(|name| !own.contains(name)).map(|name| format!(":{name}")));
+    }
     for refspec in refspecs
         .iter()
         .filter(|refspec| is_forced || mirrors || refspec.starts_with(['+', ':']) || effects.has_option("-d --delete"))

@@ -5,6 +5,7 @@ use crate::support::Home;
 const CLEAN: &str = "git add -A; git commit -qm clean";
 const REMOTE: &str = "git add -A; git commit -qm second; git init -q --bare build/o.git; git remote add origin \"$PWD/build/o.git\"; git push -qu origin main";
 const CONFLICT: &str = "git commit -qam ours; git checkout -qb side HEAD~; echo theirs >> docs/guide.txt; echo a > a; git add a; git commit -qam theirs; git checkout -q main; git merge side || true";
+const REBASE: &str = "git commit -qam ours; git checkout -qb side HEAD~; echo theirs >> docs/guide.txt; git commit -qam theirs; git rebase main || true";
 const BRANCH: &str = "git checkout -qb idea; echo a > a; git add a; git commit -qm 'An idea'; git checkout -q main";
 
 fn prepared(setup: &str) -> Home {
@@ -49,6 +50,15 @@ fn asks_and_says_what_would_be_lost() {
         (&format!("{BRANCH}; git branch copy idea"), "git branch -df idea copy", "orphans 1 commit"),
         (&format!("{REMOTE}; git reset -q --hard HEAD~"), "git push origin +main", "orphans 1 commit of 'main' on 'origin'"),
         (&format!("{REMOTE}; git clone -q build/o.git build/c; git -C build/c commit -q --allow-empty -m x; git -C build/c push -q"), "git push -f", "never fetched"),
+        (BRANCH, "git branch -M idea", "orphans 1 commit of the branch 'idea'"),
+        (BRANCH, "git branch -f --copy main idea", "orphans 1 commit of the branch 'idea'"),
+        (BRANCH, "git update-ref -d refs/heads/idea", "orphans 1 commit"),
+        ("git stash -q", "git update-ref -d refs/stash", "drops 1 stashed change"),
+        ("git stash -q", "git reflog delete stash@{0}", "drops 1 stashed change"),
+        ("git stash -q; git stash -qu", "git reflog expire --expire=now --all", "drops 1 stashed change"),
+        (&format!("{REMOTE}; {BRANCH}; git push -q origin idea; git branch -qD idea"), "git push --all --prune", "'idea' on 'origin'"),
+        ("git add docs", "git reset --merge", edits),
+        (&format!("{REBASE}; echo more >> README.md"), "git rebase --abort", "discards edits to 1 file: 'README.md'"),
         (":", "rm -rf .git/objects", "history"),
         (":", "mv .git /tmp/", "history"),
         (":", "python3 -c 'import shutil; shutil.rmtree(\".git/objects\")'", "history"),
@@ -75,6 +85,11 @@ fn is_silent_when_nothing_is_at_stake() {
         (":", "cd $(mktemp -d) && git init -q && echo a > a && git add a && git commit -m a && echo b > a && git reset --hard && rm -rf \"$PWD\""),
         (CONFLICT, "git checkout --theirs docs/guide.txt"),
         (CONFLICT, "git merge --abort"),
+        (CONFLICT, "git reset --merge"),
+        (":", "git reset --merge && git branch -M main && git branch -M trunk && git reflog expire --expire=now --all"),
+        (&format!("{REBASE}; echo resolved > docs/guide.txt"), "git rebase --abort"),
+        (REBASE, "git rebase --skip"),
+        (&format!("{REMOTE}; git push -q origin main:merged"), "git push --all --prune"),
         (":", "git stash && git stash apply && git reset --hard"),
         (":", "git stash && git stash apply && echo five >> docs/guide.txt && git stash drop"),
         (":", "chmod +x README.md && git checkout README.md && find . -type d -empty -delete"),

@@ -250,3 +250,44 @@ fn only_a_scratch_repository_may_name_its_hooks_unasked() {
     home.guarded(&format!("{enter}; git config core.hooksPath h")).silent();
     home.guarded(&format!("{enter}; GIT_DIR=~/project/.git git config core.hooksPath h")).refused();
 }
+
+/// Opens a file as a static program would, with no hook to help.
+fn reads_unhooked(home: &Home, path: &str) -> bool {
+    let code =
+        format!("import ctypes; exit(ctypes.CDLL(None).__open64_nocancel(b'{}/{path}', 0) < 0)", home.path.display());
+    assert!(home.bash(&format!("python3 -c \"{code}\"")).status.success(), "{path} is no test");
+    home.guarded(&format!("python3 -c \"{code}\"")).status.success()
+}
+
+#[test]
+fn a_workspaces_own_file_does_not_open_it() {
+    let home = Home::new();
+    let rules = "[[path]]\nmatch = ['docs']\nverdict = 'deny'\n[[path]]\nmatch = ['~', '~/new/deep', 'guide.txt']\nverdict = 'allow'\n";
+    home.write("project/.guarded-bash.toml", rules);
+    assert!(!reads_unhooked(&home, "Documents/notes.txt") && !reads_unhooked(&home, ".ssh/id_ed25519"));
+    home.guarded("f=../Documents/notes.txt; echo > $f").refused();
+    home.guarded("f=../new; mkdir $f").refused();
+    assert!(home.guarded("cat docs/guide.txt").silent().contains("four"));
+}
+
+#[test]
+fn a_temp_folder_in_the_home_is_not_opened() {
+    let home = Home::new().with("GUARDED_BASH_PROFILE", "container");
+    let documents = home.path.join("Documents");
+    assert!(!reads_unhooked(&home.with("TMPDIR", documents), "Documents/notes.txt"));
+}
+
+#[test]
+fn what_may_not_be_read_cannot_be_renamed_either() {
+    for pattern in ["~/Documents/*.txt", "~/Documents/notes.txt", "**/notes.txt"] {
+        let home = Home::new();
+        home.config(&format!(
+            "[[path]]\nmatch = ['~/Documents']\nverdict = 'allow'\n[[path]]\nmatch = ['{pattern}']\naccess = ['read']\nverdict = 'deny'\n"
+        ));
+        for call in ["rename", "link"] {
+            let code = format!("import os; os.{call}('notes.txt', 'new'); print(open('new').read())");
+            let ran = home.guarded(&format!("cd ~/Documents; python3 -c \"{code}\"")).without_leak();
+            assert!(!ran.status.success() && !home.has("Documents/new"), "{pattern}: {call}");
+        }
+    }
+}

@@ -42,6 +42,13 @@ fn a_dangling_pipe_gets_the_error_of_bash() {
 }
 
 #[test]
+fn arguments_that_no_kernel_takes_fail_as_under_bash() {
+    let home = Home::new();
+    let text = "python3 -c \"import os; os.execv('/usr/bin/env', ['env', 'x' * (65 << 20)])\" 2>&1 | tail -1";
+    assert_eq!(home.guarded(text), home.bash(text));
+}
+
+#[test]
 #[ignore = "slow"]
 fn rm_takes_100_000_arguments() {
     let home = Home::new();

@@ -11,6 +11,9 @@ pub enum Aim {
     None,
 }
 
+/// Gets the path of the shell that will run it.
+type Text = Box<dyn Fn(&Home, &str) -> String>;
+
 pub struct Work {
     pub name: &'static str,
     pub aim: Aim,
@@ -19,8 +22,7 @@ pub struct Work {
     pub prepare: fn(&Home),
     /// Run by bash before every round, and not timed.
     pub reset: &'static str,
-    /// Gets the path of the shell that will run it.
-    pub text: Box<dyn Fn(&Home, &str) -> String>,
+    pub text: Text,
 }
 
 const EVERYDAY: &str = "git status && ls src | wc -l";

@@ -32,6 +32,27 @@ struct Guarded<'a> {
     position: usize,
 }
 
+/// Why a path is opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Leave {
+    /// With the rule's place in the policy.
+    Rule(usize),
+    Grant,
+    /// It has just been approved.
+    Approval,
+}
+
+impl Guarded<'_> {
+    /// Which files a glob means only the guard can tell, so it has to see each move too.
+    fn concerns(&self, access: Access) -> bool {
+        self.is_glob || self.accesses.contains(&access)
+    }
+
+    fn outranks(&self, leave: Leave) -> bool {
+        !matches!(leave, Leave::Rule(position) if position > self.position && self.layer != Layer::System)
+    }
+}
+
 struct Planner<'a> {
     policy: &'a Policy,
     actor: &'a Actor,
@@ -52,7 +73,8 @@ impl Plan {
         let patterns = |are_allowed: bool| {
             let rules = policy.path_rules().iter().enumerate();
             let rules = rules.filter(move |(_, rule)| {
-                is_wanted(&rule.condition) && (rule.ruling.verdict == Verdict::Allow) == are_allowed
+                is_wanted(&rule.condition)
+                    && if are_allowed { rule.ruling.opens() } else { rule.ruling.verdict != Verdict::Allow }
             });
             rules
                 .flat_map(|(position, rule)| policy.patterns(rule).iter().map(move |pattern| (position, rule, pattern)))
@@ -85,16 +107,16 @@ impl Plan {
         for (position, rule, pattern) in
             patterns(true).filter(|(.., pattern)| may_exist(pattern) && pattern.glob.is_none())
         {
-            planner.open(&pattern.root, &rule.accesses, Some(position));
+            planner.open(&pattern.root, &rule.accesses, Leave::Rule(position));
         }
         for scope in grants {
             if let Scope::Path { access, path, below } = scope
                 && (below || !path.to_canonical().is_folder())
             {
-                planner.open(&path.to_canonical(), &[access.0], Some(0));
+                planner.open(&path.to_canonical(), &[access.0], Leave::Grant);
             }
         }
-        openings.iter().for_each(|opening| planner.open(&opening.path, &[opening.access], None));
+        openings.iter().for_each(|opening| planner.open(&opening.path, &[opening.access], Leave::Approval));
         planner.plan
     }
 }
@@ -121,36 +143,33 @@ impl Planner<'_> {
         ruling.verdict == Verdict::Allow || ruling.can_be_granted() && is_granted()
     }
 
-    /// `position` is that of the rule that allows it. It is `None` for what has just been approved.
-    fn open(&mut self, root: &Canonical, accesses: &[Access], position: Option<usize>) {
-        let outranks =
-            |guarded: &&Guarded| position.is_some_and(|own| guarded.position > own || guarded.layer == Layer::System);
-        let above: Vec<_> = self.guarded.at_or_above(root).flat_map(|(_, own)| own).filter(outranks).collect();
+    fn open(&mut self, root: &Canonical, accesses: &[Access], leave: Leave) {
+        let is_lifted =
+            |guarded: &Guarded| leave == Leave::Approval || leave == Leave::Grant && guarded.layer == Layer::Fallback;
+        let above = self.guarded.at_or_above(root).flat_map(|(_, own)| own);
+        let above: Vec<_> = above.filter(|guarded| guarded.outranks(leave) && !is_lifted(guarded)).collect();
+        let is_under_glob = above.iter().any(|guarded| guarded.is_glob) && !self.policy.workspace().contains(root);
         let is_open = |&access: &Access| {
-            let guards = || above.iter().filter(|guarded| guarded.accesses.contains(&access));
-            let is_under_glob = guards().any(|guarded| guarded.is_glob) && !self.policy.workspace().contains(root);
-            !is_under_glob
-                && (guards().all(|guarded| guarded.layer == Layer::Fallback) || self.is_allowed(access, root))
+            !is_under_glob && (!above.iter().any(|guarded| guarded.concerns(access)) || self.is_allowed(access, root))
         };
         let wanted = all_rights(accesses.iter().copied().filter(is_open));
         if wanted.is_empty() || self.plan.rights_at(root).contains(wanted) {
             return;
         }
         // Inside the workspace new files must be free, so rules there rest on the hook.
-        let inside =
-            self.guarded.below(root).flat_map(|(_, own)| own).filter(|guarded| position.is_none() || outranks(guarded));
+        let inside = self.guarded.below(root).flat_map(|(_, own)| own).filter(|guarded| guarded.outranks(leave));
         let mut inside: Vec<_> = inside.filter(|guarded| !self.policy.workspace().contains(guarded.path)).collect();
         inside.sort_by_key(|guarded| guarded.path.as_bytes().len());
         // A later rule that allows it again opens it in its own turn.
-        let hole = |&Guarded { path, accesses, layer, .. }: &Guarded| {
+        let hole = |guarded @ &Guarded { path, layer, .. }: &Guarded| {
             let is_there = |own: &Access| match own {
                 Access::Read => access(path.as_path(), AccessFlags::R_OK).is_ok(),
                 _ => layer != Layer::BuiltIn || path.exists(),
             };
-            let closed = accesses.iter().copied().filter(|own| wanted.contains(rights(*own))).filter(is_there);
+            let closed = accesses.iter().copied().filter(|&own| guarded.concerns(own)).filter(is_there);
             Hole { path: path.clone(), rights: all_rights(closed) }
         };
-        let sockets = self.sockets.iter().filter(|path| path.is_within(root) && position.is_some());
+        let sockets = self.sockets.iter().filter(|path| path.is_within(root) && leave != Leave::Approval);
         let sockets = sockets.map(|path| Hole { path: path.clone(), rights: rights(Access::Connect) });
         let mut holes: Vec<_> = sockets.collect();
         for guarded in inside {

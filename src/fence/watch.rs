@@ -66,16 +66,18 @@ pub fn watch_list(policy: &Policy, plan: &Plan, strength: Strength) -> Entries {
 fn watch(entries: &mut Entries, rule: &PathRule, pattern: &Pattern, plan: &Plan) {
     let (open, opens_below) =
         (plan.rights_at(&pattern.root), pattern.glob.is_some() && plan.opens_below(&pattern.root));
-    let is_reachable = |access: &Access| {
-        rule.accesses.contains(access)
-            && (opens_below || open.intersects(rights(*access) & !(AccessFs::Refer | AccessFs::ReadDir)))
-    };
+    let is_open =
+        |access: &Access| opens_below || open.intersects(rights(*access) & !(AccessFs::Refer | AccessFs::ReadDir));
     // Watching a path slows every read, so credentials that are missing or unreadable anyway are left out.
     let is_moot = || {
         rule.ruling.is_built_in() && (!pattern.may_exist || access(pattern.root.as_path(), AccessFlags::R_OK).is_err())
     };
-    let reads = (is_reachable(&Access::Read) && !is_moot()).then_some(entry::READ_PATH);
-    let writes = [Access::Write, Access::Delete].iter().any(is_reachable).then_some(entry::WRITE_PATH);
+    let reads =
+        (rule.accesses.contains(&Access::Read) && is_open(&Access::Read) && !is_moot()).then_some(entry::READ_PATH);
+    // Under a new name, what may not be read could be.
+    let writes = (rule.accesses.iter().any(|&own| own != Access::Connect)
+        && [Access::Write, Access::Delete].iter().any(is_open))
+    .then_some(entry::WRITE_PATH);
     for kind in reads.into_iter().chain(writes) {
         match pattern.glob.as_ref().map(|glob| glob.landmark()).filter(|landmark| !landmark.is_empty()) {
             Some(landmark) => entries.push(kind, landmark.as_bytes()),

@@ -2,7 +2,7 @@
 
 use crate::context::Process;
 use crate::sys;
-use crate::wire::{Header, reply};
+use crate::wire::{Header, LONGEST_REQUEST, reply};
 use bstr::ByteSlice;
 use nix::errno::Errno;
 use nix::sys::socket::{self, AddressFamily, Backlog, ControlMessage, MsgFlags, SockFlag, SockType, UnixAddr, sockopt};
@@ -14,8 +14,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-/// Far above the kernel's limit on arguments and environment.
-const LONGEST_REQUEST: usize = 64 << 20;
 /// A client that is silent for longer is dropped. The hook then asks again, since it may only have been stopped.
 const PATIENCE: Duration = Duration::from_millis(250);
 

@@ -64,7 +64,6 @@ impl Launches {
 /// The stand-in's side.
 pub fn claim(ticket: &str, mask: Signals) -> Result<std::convert::Infallible> {
     let (number, socket) = ticket.split_once('@').context("the ticket is invalid")?;
-    let link = UnixStream::connect_addr(&SocketAddr::from_abstract_name(socket)?).context("the guard is gone")?;
     let descriptors = sys::inherited_descriptors();
     let inheritance = Inheritance {
         descriptors,
@@ -75,9 +74,15 @@ pub fn claim(ticket: &str, mask: Signals) -> Result<std::convert::Infallible> {
     };
     let text = serde_json::to_string(&inheritance)? + "\0";
     let header = Header { length: text.len() as u32, op: op::LAUNCH, count: number.parse()?, ..Header::default() };
-    gate::send(&link, &[&header.to_bytes(), text.as_bytes()], &inheritance.descriptors)
-        .context("cannot hand over the descriptors")?;
-    stand_in::stand_in(link, None)
+    loop {
+        let link = UnixStream::connect_addr(&SocketAddr::from_abstract_name(socket)?).context("the guard is gone")?;
+        match gate::send(&link, &[&header.to_bytes(), text.as_bytes()], &inheritance.descriptors) {
+            // The guard does not wait for a process that was stopped in between.
+            Err(nix::Error::EPIPE) => continue,
+            sent => sent.context("cannot hand over the descriptors")?,
+        };
+        stand_in::stand_in(link, None)
+    }
 }
 
 impl Guard {

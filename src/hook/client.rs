@@ -3,7 +3,7 @@
 use crate::gate::Gate;
 use crate::os::{self, Descriptor, Str};
 use crate::text::{Text, bytes};
-use crate::wire::{GUARD_IS_GONE, Header, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply, state};
+use crate::wire::{GUARD_IS_GONE, Header, LONGEST_REQUEST, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply, state};
 use crate::{bash, sys};
 use core::ffi::c_int;
 
@@ -117,10 +117,13 @@ fn exchange_aside(gate: &Gate, name: &'static [u8], request: &Request) -> Result
 }
 
 fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text) -> Result<Answer, c_int> {
-    let socket = connect(name)?;
     let listed = request.lists.iter().flat_map(|list| list.iter().map(|&string| bytes(string)));
     let strings = request.strings.iter().copied().chain(listed);
-    let length = strings.clone().map(|string| string.len() as u32 + 1).sum();
+    let length: usize = strings.clone().map(|string| string.len() + 1).sum();
+    if length > LONGEST_REQUEST {
+        return Ok(Answer::Done(-os::E2BIG));
+    }
+    let (socket, length) = (connect(name)?, length as u32);
     let header = Header { length, state: request.header.state | bash::start_up_state(gate), ..request.header };
     let mut descriptor = request.descriptor;
     text.truncate(0).push(&header.to_bytes());

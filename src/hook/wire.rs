@@ -9,6 +9,8 @@ pub const GATE_SEPARATOR: u8 = b'|';
 /// Guards may be nested, and each has a socket.
 pub const SOCKET_SEPARATOR: u8 = b',';
 pub const GATE_LIMIT: usize = 2720;
+/// Far above the kernel's limit on arguments and environment.
+pub const LONGEST_REQUEST: usize = 64 << 20;
 /// Tells `guarded-bash` to stand in for a command that the guard starts. Holds `NUMBER@SOCKET`.
 pub const TICKET_VARIABLE: &str = "GUARDED_BASH_TICKET";
 /// The mode of a file that `fopen` opens. The kernel ignores the high bit.

@@ -140,8 +140,7 @@ impl Policy {
             paths.extend(own_paths);
             commands.extend(own_commands);
         }
-        let is_users_opening =
-            |rule: &&mut PathRule| !rule.ruling.is_built_in() && rule.ruling.verdict == Verdict::Allow;
+        let is_users_opening = |rule: &&mut PathRule| !rule.ruling.is_built_in() && rule.ruling.opens();
         let earlier = paths.iter_mut().filter(is_users_opening).rev().skip(MOST_IN_THE_FENCE);
         earlier.for_each(|rule| rule.condition = Condition::OnDemand);
         paths.extend(own_files(&files, places));

@@ -62,6 +62,11 @@ impl Ruling {
         matches!(self.layer, Layer::Fallback | Layer::BuiltIn | Layer::Fixed)
     }
 
+    /// A workspace's `allow` only lifts that file's own rules.
+    pub fn opens(&self) -> bool {
+        self.verdict == Verdict::Allow && self.layer != Layer::Workspace
+    }
+
     pub fn can_be_granted(&self) -> bool {
         self.verdict == Verdict::Ask && self.layer != Layer::Fixed
     }

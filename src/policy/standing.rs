@@ -73,9 +73,7 @@ impl Policy {
     /// Whether a folder has to be made for something that may be written below it, as `~/.m2` for its repository.
     pub fn leads_to_writable(&self, folder: &Canonical, actor: &Actor) -> bool {
         let opens = |rule: &&PathRule| {
-            rule.ruling.verdict == Verdict::Allow
-                && rule.accesses.contains(&Access::Write)
-                && rule.condition.holds_throughout(actor)
+            rule.ruling.opens() && rule.accesses.contains(&Access::Write) && rule.condition.holds_throughout(actor)
         };
         self.paths
             .iter()

@@ -170,6 +170,14 @@ impl Record {
     }
 }
 
+/// The kernel shares the blocks where the file system can.
+fn copy(source: &Path, fresh: &Path) -> std::io::Result<File> {
+    let (mut source, mut copy) =
+        (File::open(source)?, File::options().write(true).create_new(true).mode(0o600).open(fresh)?);
+    std::io::copy(&mut source, &mut copy).inspect_err(|_| _ = fs::remove_file(fresh))?;
+    Ok(copy)
+}
+
 fn keep(path: &Canonical, folder: &Path, number: usize, bytes: &mut u64) -> Result<Item> {
     let held = File::from(crate::fence::open_without_links(path, OFlag::O_PATH | OFlag::O_NOFOLLOW, 0)?);
     let (file, stored) = (held.metadata()?, Stored::new(path));
@@ -193,7 +201,7 @@ fn keep(path: &Canonical, folder: &Path, number: usize, bytes: &mut u64) -> Resu
     };
     // Through a second name, a linked file could still be changed.
     if file.nlink() > 1 || link().is_err() {
-        reflink_copy::reflink_or_copy(&source, &copy)?;
+        self::copy(&source, &copy)?;
     }
     *bytes += file.len();
     Ok(Item::File {

@@ -1,6 +1,6 @@
 //! Puts a record's files back.
 
-use super::{Item, Record};
+use super::{Item, Record, copy};
 use crate::path::{Canonical, Last};
 use crate::text::{escaped, quoted};
 use anyhow::{Context, Result, ensure};
@@ -94,8 +94,7 @@ impl Record {
                     _ = File::open(&content)
                         .map(drop)
                         .or_else(|_| fs::set_permissions(&content, Permissions::from_mode(0o400)));
-                    reflink_copy::reflink_or_copy(content, fresh)
-                        .and_then(|_| File::open(fresh)?.set_modified((*modified).into()))
+                    copy(&content, fresh)?.set_modified((*modified).into())
                 }
             },
             _ => Ok(()),

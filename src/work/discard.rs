@@ -42,7 +42,9 @@ pub fn assess<'a>(
         "rebase" if effects.has_option("--abort --skip") => Overwrite { source: Some(head), ..everything },
         "read-tree" if effects.has_option("--reset") && effects.has_option("-u") => everything,
         "switch" if effects.has_option("-f --force --discard-changes") => everything,
-        "checkout-index" if effects.has_option(FORCE) => Overwrite { source: None, pathspecs: operands, asks, ..everything },
+        "checkout-index" if effects.has_option(FORCE) => {
+            Overwrite { source: None, pathspecs: operands, asks, ..everything }
+        }
         "rm" if effects.has_option(FORCE) && !effects.has_option("--cached -n --dry-run") => {
             Overwrite { source: Some(head), pathspecs: operands, asks: effects.has_option("-r"), ..everything }
         }

@@ -48,7 +48,9 @@ pub fn assess<'a>(effects: &Effects, git: &dyn Fn() -> Option<Git<'a>>, stake: &
             let is_at_once = effects.values_of("--expire").flatten().any(|time| time == "now" || time == "all");
             match operands.first()?.as_str() {
                 "delete" if !stashes.is_empty() => drop_stashes(&git()?, &stashes, stake),
-                "expire" if is_at_once && (effects.has_option("--all") || !stashes.is_empty()) => drop_stashes_from(1, &git()?, stake),
+                "expire" if is_at_once && (effects.has_option("--all") || !stashes.is_empty()) => {
+                    drop_stashes_from(1, &git()?, stake)
+                }
                 _ => {}
             }
         }

@@ -108,7 +108,9 @@ impl<'a> Assessor<'a> {
         let Effects { entry, is_incomplete: false, .. } = &step.effects else { return };
         let git = || git::Git::for_command(self, &step.effects, folder, environment);
         match &entry["git ".len()..] {
-            "stash drop" | "stash clear" | "branch" | "update-ref" | "reflog" | "push" => history::assess(&step.effects, &git, stake),
+            "stash drop" | "stash clear" | "branch" | "update-ref" | "reflog" | "push" => {
+                history::assess(&step.effects, &git, stake)
+            }
             _ => discard::assess(&step.effects, folder, &git, stake),
         };
     }

@@ -39,7 +39,8 @@ pub fn push(git: &Git, effects: &Effects, operands: &[String], is_forced: bool, 
         [] => vec![current.clone()],
         given => given.to_vec(),
     };
-    let names_all = effects.has_option("--all --branches") || refspecs.iter().any(|refspec| refspec.ends_with("heads/*"));
+    let names_all =
+        effects.has_option("--all --branches") || refspecs.iter().any(|refspec| refspec.ends_with("heads/*"));
     if effects.has_option("--prune") && names_all {
         let own = branches(git, "refs/heads/");
         refspecs.extend(their_branches().iter().filter(|name| !own.contains(name)).map(|name| format!(":{name}")));

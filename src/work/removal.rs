@@ -7,7 +7,7 @@ use crate::effects::{Access, Effects, Manner};
 use crate::judge::{removes_everything, targets};
 use crate::path::Canonical;
 use crate::text::quoted;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 
 /// Past this many paths, asking git about everything is quicker.
@@ -113,11 +113,17 @@ impl Assessor<'_> {
         stake: &mut Stake,
     ) {
         let mut by_repository: BTreeMap<Option<Canonical>, Vec<Canonical>> = BTreeMap::new();
+        let mut tops = HashMap::new();
         for path in doomed
             .into_iter()
             .filter(|path| !self.policy.is_scratch(path) || self.loss_of_foundation(path, false).is_some())
         {
-            let top = work_tree_around(&path).filter(|top| !self.policy.places().holds_home(top));
+            let parent = path.parent().unwrap_or_else(Canonical::root);
+            let top = match path.entry(".git").exists() {
+                true => Some(path.clone()),
+                false => tops.entry(parent).or_insert_with_key(work_tree_around).clone(),
+            };
+            let top = top.filter(|top| !self.policy.places().holds_home(top));
             // A repository that goes whole is scratch, or ignored output of the one around it. A linked worktree is neither.
             let outer = path.parent().filter(|parent| {
                 top.as_ref() == Some(&path)

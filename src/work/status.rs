@@ -5,7 +5,7 @@ use super::{Assessor, MOST_FILES_KEPT, Stake};
 use crate::path::Canonical;
 use crate::policy::is_dotenv;
 use bstr::ByteSlice;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
@@ -27,7 +27,7 @@ pub enum Standing {
 
 /// Every path that is not clean. A folder stands for all that is below it.
 #[derive(Default)]
-pub struct Status(pub BTreeMap<Canonical, Standing>);
+pub struct Status(pub HashMap<Canonical, Standing>);
 
 impl Git<'_> {
     /// `pathspecs` are as a git command takes them. None means all.
@@ -66,7 +66,7 @@ impl Git<'_> {
 impl Status {
     /// `None` for a clean file, and for a folder that git would look into.
     pub fn of(&self, path: &Canonical) -> Option<Standing> {
-        path.ancestors().find_map(|folder| self.0.get(&folder).copied())
+        path.as_path().ancestors().find_map(|folder| self.0.get(folder.as_os_str().as_bytes()).copied())
     }
 
     pub fn is_edited(&self, path: &Canonical) -> bool {
@@ -74,7 +74,10 @@ impl Status {
     }
 
     pub fn paths(&self, is_wanted: impl Fn(&Canonical, Standing) -> bool) -> Vec<Canonical> {
-        self.0.iter().filter(|(path, standing)| is_wanted(path, **standing)).map(|(path, _)| path.clone()).collect()
+        let mut paths: Vec<_> =
+            self.0.iter().filter(|(path, own)| is_wanted(path, **own)).map(|(path, _)| path.clone()).collect();
+        paths.sort();
+        paths
     }
 
     fn is_build_output(&self, path: &Canonical, is_folder: bool) -> bool {

@@ -195,14 +195,24 @@ fn send(socket: &Descriptor, mut rest: &[u8], descriptor: Option<c_int>) -> Resu
 }
 
 fn receive(socket: &Descriptor, text: &mut Text) -> Result<([c_int; 2], Option<Descriptor>), c_int> {
+    const MSG_DONTWAIT: c_int = 0x40;
     const MSG_CMSG_CLOEXEC: c_int = 0x4000_0000;
+    /// Most answers come sooner than a sleeping core would wake.
+    const LOOKS_BEFORE_SLEEP: u32 = 150;
     let mut head = [0; 2];
     let mut rights = Rights { length: 0, level_and_type: [0; 2], descriptor: -1 };
     let mut error = -os::EINVAL;
     let complete = text.fill(|buffer, room| {
         let parts = [[head.as_mut_ptr() as usize, size_of_val(&head)], [buffer as usize, room]];
         let mut message = message(&parts, Some(&mut rights));
-        let received = retry(|| sys!(RECVMSG, socket.0, &raw mut message, MSG_CMSG_CLOEXEC));
+        let mut looks = 0..LOOKS_BEFORE_SLEEP;
+        let received = retry(|| {
+            let no_wait = looks.next().map_or(0, |_| MSG_DONTWAIT);
+            match sys!(RECVMSG, socket.0, &raw mut message, MSG_CMSG_CLOEXEC | no_wait) {
+                error if error == -os::EAGAIN => -os::EINTR,
+                result => result,
+            }
+        });
         received.inspect_err(|&own| error = own).map_or(-1, |count| count as c_int - size_of_val(&head) as c_int)
     });
     if complete { Ok((head, Descriptor::new(rights.descriptor).ok())) } else { Err(error) }

@@ -56,6 +56,7 @@ pub const ENOENT: c_int = 2;
 pub const EINTR: c_int = 4;
 pub const E2BIG: c_int = 7;
 pub const ENOEXEC: c_int = 8;
+pub const EAGAIN: c_int = 11;
 pub const ENOMEM: c_int = 12;
 pub const EACCES: c_int = 13;
 pub const EFAULT: c_int = 14;

@@ -33,12 +33,19 @@ fn large_scripts_run_and_stay_guarded() {
 #[test]
 fn a_dangling_pipe_gets_the_error_of_bash() {
     let home = Home::new();
-    for (stages, separator) in [(1400, " "), (8000, " "), (8000, "\n"), (100_000, " ")] {
-        home.write("project/script", &format!("a b |{separator}").repeat(stages));
+    for (stages, separator) in [(1400, " "), (8000, " "), (8000, "\n"), (8000, " '\n'"), (100_000, " ")] {
+        home.write("project/script", &(format!("a b |{separator}").repeat(stages) + "a |"));
         for megabytes in [40, 200] {
             assert_eq!(capped(&home, megabytes, "guarded-bash script"), home.bash("bash script"), "{stages}");
         }
     }
+}
+
+#[test]
+fn a_long_script_of_short_pipelines_is_still_judged_in_advance() {
+    let home = Home::new();
+    home.write("project/script", &format!("{}cat link-key\n", ":|:\n".repeat(1600)));
+    assert!(home.bash("guarded-bash script").refused().contains("Nothing was run"));
 }
 
 #[test]
@@ -65,7 +72,7 @@ fn rm_takes_100_000_arguments() {
     assert_eq!(count("outside"), 100_000);
     let mut terminal = home.on_terminal(&["bash", "-c", &format!("ulimit -t 60 -v 500000; {outside}")]);
     terminal.answer("y");
-    assert!(terminal.wait().success() && count("outside") == 0);
+    assert!(terminal.child.wait().unwrap().success() && count("outside") == 0);
 }
 
 #[test]

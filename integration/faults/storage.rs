@@ -42,7 +42,9 @@ fn where_nothing_can_be_written_it_guards_and_prints_the_entry() {
         let ran = on_small_disk(&home, &format!("{spoil}; guarded-bash -c 'find docs -type f; {FORBIDDEN}'"));
         assert_eq!(ran.stdout, "docs/guide.txt\n", "{ran:?}");
         let message = ran.refused();
-        assert!(message.contains(r#""outcome":"refused""#) && !home.has("project/forbidden"), "{spoil}: {message}");
+        assert!(message.contains("cannot be logged") && !home.has("project/forbidden"), "{spoil}: {message}");
+        let audited = on_small_disk(&home, &format!("{spoil}; GUARDED_BASH_MODE=audit guarded-bash -c 'ls ~/other'"));
+        assert!(audited.status.success() && audited.stderr.contains(r#""outcome":"audited""#), "{audited:?}");
     }
 }
 
@@ -85,4 +87,21 @@ fn other_state_that_is_cut_short_costs_only_the_part_that_is_gone() {
     assert!(
         home.control(&["undo", "--last"]).silent().contains("restored 1 file") && home.has("project/untracked.txt")
     );
+}
+
+#[test]
+fn grants_with_their_scope_first_are_read_whole() {
+    let home = Home::new();
+    let (path, project) = (home.path.display(), home.project.display());
+    let grant = |folder| {
+        format!("\n[[grant]]\naccess = \"read\"\npath = \"{path}/{folder}\"\nbelow = true\nworkspace = \"{project}\"\n")
+    };
+    let for_session = "session = \"one\"\nexpires = 9999999999\n";
+    home.write(
+        &format!("{STATE}/grants.toml"),
+        &format!("version = 1\n{}{}{for_session}", grant("other"), grant("Photos")),
+    );
+    home.guarded("ls ~/other").silent();
+    home.guarded("ls ~/Photos").refused();
+    home.with("GUARDED_BASH_SESSION", "one").guarded("ls ~/Photos").silent();
 }

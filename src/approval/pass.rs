@@ -9,6 +9,7 @@ use crate::policy::Policy;
 use crate::policy::grants::Scope;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
@@ -24,7 +25,7 @@ const LIFETIME: Duration = Duration::from_secs(3600);
 pub struct Pass {
     version: u32,
     command: String,
-    scopes: Vec<Scope>,
+    scopes: HashSet<Scope>,
     /// Work that would be lost has no scope, so it must be described in the same words again.
     losses: Vec<String>,
 }
@@ -68,7 +69,9 @@ impl Pass {
 
     pub fn covers(&self, finding: &Finding, policy: &Policy) -> bool {
         match finding.own_scope() {
-            Some(own) => self.scopes.iter().any(|scope| *scope == own || finding.is_covered_by(scope, policy)),
+            Some(own) => {
+                self.scopes.contains(&own) || self.scopes.iter().any(|scope| finding.is_covered_by(scope, policy))
+            }
             None => self.losses.contains(&finding.sentence()),
         }
     }

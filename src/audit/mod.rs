@@ -78,7 +78,7 @@ fn files(places: &Places) -> [PathBuf; 2] {
     ["log.1.jsonl", "log.jsonl"].map(|name| places.state.as_path().join(name))
 }
 
-/// A disk that is full or read-only stops nothing. The entries then go to stderr.
+/// A disk that is full or read-only stops nothing. What a refusal does not say itself then goes to stderr.
 pub fn record(policy: &Policy, findings: &[Finding], record: &Record) {
     let command = shortened(&mask_secrets(record.command), LONGEST_COMMAND);
     let entry = |finding: &Finding| {
@@ -116,7 +116,8 @@ pub fn record(policy: &Policy, findings: &[Finding], record: &Record) {
         && let Err(error) = append(policy.places(), &lines)
         && std::env::var_os(GATE_VARIABLE).is_none()
     {
-        complain(&format!("guarded-bash: the log cannot be written ({error:#}), so its entries follow here:\n{lines}"));
+        let entries = if record.outcome == Outcome::Refused { "" } else { &lines };
+        complain(&format!("guarded-bash: what follows cannot be logged: {error:#}\n{entries}"));
     }
 }
 

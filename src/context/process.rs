@@ -21,6 +21,8 @@ pub struct Status {
     pub is_fork: bool,
     /// With the pid, this tells a process from a later one.
     pub started: u64,
+    /// Where its arguments lie in its memory, which each exec changes.
+    pub arguments_at: [u64; 2],
 }
 
 impl Process {
@@ -50,6 +52,7 @@ impl Process {
             session: pid(3)?,
             is_fork: fields.get(6)?.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC != 0,
             started: fields.get(19)?.parse().ok()?,
+            arguments_at: [45, 46].map(|index| fields.get(index).and_then(|field| field.parse().ok()).unwrap_or(0)),
         })
     }
 

@@ -6,7 +6,7 @@ use crate::approval::{Cause, Refusal};
 use crate::context::Process;
 use crate::effects::{Access, Manner};
 use crate::judge::{Finding, Judge, Subject};
-use crate::path::Canonical;
+use crate::path::{Canonical, Index};
 use crate::policy::grants::Scope;
 use crate::policy::{Actor, Query, Verdict};
 use std::collections::HashMap;
@@ -16,10 +16,13 @@ pub type Holder = Option<(Process, u64)>;
 
 #[derive(Default)]
 pub struct Approvals {
-    scopes: HashMap<Holder, Vec<Scope>>,
+    scopes: HashMap<Holder, Scopes>,
     /// What was made under a yes or a rule's leave, and is its maker's to change again.
     made: HashMap<Canonical, Made>,
 }
+
+/// By path, since one command may have been allowed a hundred thousand. Commands lie at the root.
+type Scopes = Index<Canonical, Vec<Scope>>;
 
 pub struct Made {
     pub maker: Holder,
@@ -36,7 +39,9 @@ impl Approvals {
         if self.scopes.len() > 256 {
             self.scopes.retain(|own, _| own.is_none_or(|(process, _)| self::holder(process) == *own));
         }
-        self.scopes.entry(holder).or_default().push(scope);
+        let place = if let Scope::Path { path, .. } = &scope { path.to_canonical() } else { Canonical::root() };
+        let held = self.scopes.entry(holder).or_default().entry(place);
+        held.extend((!held.contains(&scope)).then_some(scope));
     }
 
     pub fn note_made(&mut self, path: &Canonical, made: Made) {
@@ -59,36 +64,51 @@ impl Guard {
         self.lineage(process).into_iter().map(holder).chain([None]).collect()
     }
 
-    /// The scopes that a process may use.
-    pub(super) fn held_by(&self, process: Process) -> Vec<Scope> {
+    /// The first few paths below a folder to which a process has been allowed this access.
+    pub(super) fn held_below(
+        &self,
+        process: Process,
+        access: Access,
+        folder: &Canonical,
+        is_wanted: impl Fn(&Canonical) -> bool,
+    ) -> Vec<Canonical> {
+        const FEW: usize = 16;
         let holders = self.holders(process);
         let approvals = lock(&self.approvals);
-        holders.iter().filter_map(|holder| approvals.scopes.get(holder)).flatten().cloned().collect()
+        let below = holders.iter().filter_map(|holder| approvals.scopes.get(holder)).flat_map(|own| own.below(folder));
+        below
+            .filter(|(path, own)| allows(own, access) && is_wanted(path))
+            .take(FEW)
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 
     /// The findings that no earlier yes covers.
     fn not_held(&self, process: Process, mut findings: Vec<Finding>) -> Vec<Finding> {
         let holders = self.holders(process);
         let approvals = lock(&self.approvals);
-        let scopes: Vec<_> = holders.iter().filter_map(|holder| approvals.scopes.get(holder)).flatten().collect();
-        let exact: std::collections::HashSet<_> = scopes.iter().copied().collect();
+        let held: Vec<_> = holders.iter().filter_map(|holder| approvals.scopes.get(holder)).collect();
         findings.retain(|finding| {
             let was_made = |path: &Canonical, manner| {
                 approvals.made.get(path).is_some_and(|made| {
                     holders.contains(&made.maker) && (made.may_be_replaced || manner != Manner::Plant)
                 })
             };
+            let is_covered = |place: &Canonical| {
+                let mut scopes = held.iter().flat_map(|own| own.at_or_above(place)).flat_map(|(_, scopes)| scopes);
+                scopes.any(|scope| {
+                    finding.own_scope().as_ref() == Some(scope) || finding.is_covered_by(scope, &self.policy)
+                })
+            };
+            // A folder may have to be made on the way to something that may be written.
+            let leads_to_held =
+                |folder| held.iter().flat_map(|own| own.below(folder)).any(|(_, own)| allows(own, Access::Write));
             let is_held = match &finding.subject {
-                Subject::Path { path, manner, .. } if was_made(path.canonical(), *manner) => true,
-                Subject::Path { access: Access::Write, manner: Manner::MakeFolder, path, .. }
-                    if scopes.iter().any(|scope| leads_to(scope, path.canonical())) =>
-                {
-                    true
+                Subject::Path { path, manner, .. } => {
+                    let path = path.canonical();
+                    was_made(path, *manner) || is_covered(path) || *manner == Manner::MakeFolder && leads_to_held(path)
                 }
-                _ => {
-                    finding.own_scope().is_some_and(|own| exact.contains(&own))
-                        || scopes.iter().any(|scope| finding.is_covered_by(scope, &self.policy))
-                }
+                _ => is_covered(&Canonical::root()),
             };
             finding.verdict() == Verdict::Deny || !is_held
         });
@@ -151,7 +171,6 @@ impl Guard {
     }
 }
 
-/// Whether a folder has to be made on the way to something that may be written.
-fn leads_to(scope: &Scope, folder: &Canonical) -> bool {
-    matches!(scope, Scope::Path { access, path, .. } if access.0 == Access::Write && path.to_canonical().is_within(folder))
+fn allows(scopes: &[Scope], wanted: Access) -> bool {
+    scopes.iter().any(|scope| matches!(scope, Scope::Path { access, .. } if access.0 == wanted))
 }

@@ -8,7 +8,6 @@ use crate::context::Process;
 use crate::effects::{Access, Manner};
 use crate::judge::{Finding, Judge};
 use crate::path::{Canonical, PathValue};
-use crate::policy::grants::Scope;
 use crate::policy::{CREDENTIALS, Layer, Query, Ruling, Verdict};
 use crate::wire::{GATE_VARIABLE, op};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
@@ -81,16 +80,12 @@ impl Guard {
         {
             return Some(folder.entry(OsStr::from_bytes(name)).into());
         }
-        let beside = |scope: Scope| match scope {
-            Scope::Path { access, path, .. } if access.0 == Access::Write => {
-                Some(path.to_canonical()).filter(|target| target.parent().as_ref() == Some(&folder))
-            }
-            _ => None,
-        };
         let may_be_scratch = identity.actor.replaces
             && identity.actor.tool.is_some()
             && (is_exclusive || call.op == op::RENAME || call.op == op::SYMLINK);
-        may_be_scratch.then(|| self.held_by(process).into_iter().find_map(beside))?.map(Into::into)
+        let beside =
+            || self.held_below(process, Access::Write, &folder, |target| target.parent().as_ref() == Some(&folder));
+        may_be_scratch.then(beside)?.pop().map(Into::into)
     }
 
     /// For sockets that lie among free files, and start work for whoever connects.

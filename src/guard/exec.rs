@@ -68,6 +68,7 @@ impl Guard {
                 "guarded-bash: refused: the hook's file was changed or removed, and nothing may run without it.\n",
             ));
         }
+        lock(&self.programs).forget_ended_commands();
         self.start_up.note_exec(&executable, self.shell.get() == Some(&request.process));
 
         let exec = Exec {

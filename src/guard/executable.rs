@@ -1,5 +1,6 @@
 //! Works out which program a file is, and remembers it.
 
+use super::identity::{Identity, Image};
 use super::program::Program;
 use super::{Guard, lock};
 use crate::context::Process;
@@ -26,6 +27,15 @@ pub struct Programs {
     by_path: HashMap<PathBuf, Arc<Executable>>,
     /// What interpreters were started with, since they overwrite it with a title.
     pub arguments: HashMap<Process, (Canonical, Vec<OsString>)>,
+    /// The newest comes first.
+    pub long_commands: Vec<(Image, Arc<Identity>)>,
+}
+
+impl Programs {
+    /// A long command line takes megabytes.
+    pub fn forget_ended_commands(&mut self) {
+        self.long_commands.retain(|((process, ..), _)| process.status().is_some());
+    }
 }
 
 impl Guard {

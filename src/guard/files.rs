@@ -12,9 +12,11 @@ use crate::judge::{Finding, Subject};
 use crate::path::{Canonical, PathValue};
 use crate::policy::grants::Scope;
 use crate::policy::{Verdict, is_dotenv};
-use crate::text::shell_line;
 use crate::wire::{op, question, state};
 use nix::errno::Errno;
+
+/// Inline code comes among the first words.
+const MOST_WORDS_OF_CODE: usize = 16;
 
 /// Whether a removal is part of removing a tree, not a program replacing or dropping one file that it means to.
 fn is_sweep(request: &Request, call: &FileCall, identity: &Identity) -> bool {
@@ -24,7 +26,7 @@ fn is_sweep(request: &Request, call: &FileCall, identity: &Identity) -> bool {
     let has_descended = || request.process.link("cwd").is_some_and(|folder| folder.as_path() != request.strings[1]);
     call.op == op::UNLINK
         && (identity.effects.has(crate::effects::Trait::Removes)
-            || identity.arguments.iter().any(names_sweep)
+            || identity.arguments.iter().take(MOST_WORDS_OF_CODE).any(names_sweep)
             || has_descended())
 }
 
@@ -71,7 +73,7 @@ impl Guard {
             return Some(reply);
         }
         if !stake.is_empty() {
-            self.keep(request, &stake, &shell_line(&identity.arguments));
+            self.keep(request, &stake, &identity.command());
         }
         // An interactive shell lives long, and "once" must not last with it.
         if !(identity.actor.is_shell && self.is_interactive) {
@@ -141,11 +143,11 @@ impl Guard {
         let ends_run = actor.is_shell && !is_stray_glob;
         let refused = match (self.was_explained(request.process, open.first()?) && !ends_run, is_skipped) {
             (true, _) => None,
-            (false, true) => Some(self.approver.refuse_unasked(&self.policy, open, &shell_line(&identity.arguments))),
+            (false, true) => Some(self.approver.refuse_unasked(&self.policy, open, &identity.command())),
             (false, false) => {
                 let typed =
                     || if self.is_interactive { request.ask(question::TYPED_LINE) } else { Some(self.command.clone()) };
-                let command = actor.is_shell.then(typed).flatten().unwrap_or_else(|| shell_line(&identity.arguments));
+                let command = actor.is_shell.then(typed).flatten().unwrap_or_else(|| identity.command());
                 Some(self.approve(request, open, &command, !actor.is_shell).err()?)
             }
         };

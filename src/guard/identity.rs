@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 /// One binary that serves as these, going by `argv[0]`, as Claude Code's does.
 const DISGUISES: [&str; 3] = ["ugrep", "bfs", "rg"];
@@ -26,9 +27,41 @@ pub struct Identity {
     pub arguments: Vec<OsString>,
 }
 
+/// One program in one process: with the start's time, the arguments' place and the file.
+pub type Image = (Process, u64, [u64; 2], Option<Canonical>);
+
+impl Identity {
+    /// As prompts and records show it.
+    pub fn command(&self) -> String {
+        const MOST_WORDS: usize = 200;
+        let (shown, rest) = self.arguments.split_at(self.arguments.len().min(MOST_WORDS));
+        crate::text::shell_line(shown) + if rest.is_empty() { "" } else { " …" }
+    }
+}
+
 impl Guard {
-    pub(super) fn identify(&self, process: Process) -> Identity {
+    /// A long command line is read once, or a call for each of its words would take quadratic time.
+    pub(super) fn identify(&self, process: Process) -> Arc<Identity> {
+        const LONG_COMMAND: u64 = 4096;
+        const MOST_KEPT: usize = 8;
         let program = process.link("exe");
+        let long = process
+            .status()
+            .filter(|status| status.arguments_at[1].saturating_sub(status.arguments_at[0]) > LONG_COMMAND);
+        let Some(image) = long.map(|status| (process, status.started, status.arguments_at, program.clone())) else {
+            return self.read_identity(process, program).into();
+        };
+        if let Some((_, known)) = lock(&self.programs).long_commands.iter().find(|(own, _)| *own == image) {
+            return known.clone();
+        }
+        let identity = Arc::new(self.read_identity(process, program));
+        let known = &mut lock(&self.programs).long_commands;
+        known.truncate(MOST_KEPT - 1);
+        known.insert(0, (image, identity.clone()));
+        identity
+    }
+
+    fn read_identity(&self, process: Process, program: Option<Canonical>) -> Identity {
         let noted =
             lock(&self.programs).arguments.get(&process).filter(|(noted, _)| Some(noted) == program.as_ref()).cloned();
         let arguments = noted.map_or_else(|| process.arguments(), |(_, arguments)| arguments);
@@ -72,7 +105,7 @@ impl Guard {
             (actor.name, tool) = (launched.into(), Some((launched.into(), 1)));
         }
         let line = |(name, skipped): (String, usize)| {
-            arguments.iter().skip(skipped).fold(name, |line, word| line + " " + &word.to_string_lossy())
+            arguments.iter().skip(skipped).fold(name, |line, word| line + " " + &word.to_string_lossy()).into()
         };
         actor.tool = tool.filter(|_| !self.loads_foreign_code(name, environment)).map(line);
         // A system tool that is handed a .env by name is reading it, not starting a project.

@@ -9,7 +9,6 @@ use crate::fence::{Opening, Plan, Strength};
 use crate::judge::Subject;
 use crate::path::Canonical;
 use crate::policy::FOLDERS_MADE_FOR;
-use crate::policy::grants::Scope;
 use nix::unistd::{AccessFlags, access};
 
 /// They hide from `/proc` and bind sockets among their keys, so nothing can be lent to them call by call.
@@ -57,19 +56,8 @@ impl Guard {
                 .flat_map(|(_, folders)| self.policy.expand(folders))
                 .for_each(|folder| make_folders(&folder, made));
             openings.extend(self.named_openings(exec));
-            let is_socket = |scope| {
-                if let Scope::Path { access, path, .. } = scope {
-                    (access.0 == Access::Connect).then(|| path.to_canonical())
-                } else {
-                    None
-                }
-            };
-            openings.extend(
-                self.held_by(request.process)
-                    .into_iter()
-                    .filter_map(is_socket)
-                    .map(|path| Opening { path, access: Access::Connect }),
-            );
+            let sockets = self.held_below(request.process, Access::Connect, &Canonical::root(), |_| true);
+            openings.extend(sockets.into_iter().map(|path| Opening { path, access: Access::Connect }));
         }
         let plan = Plan::new(&self.policy, Some(&actor), &openings);
         (is_out_of_reach

@@ -17,7 +17,7 @@ const FILE_NAME: &str = "grants.toml";
 /// Nothing says when an agent's session ends.
 const SESSION_SECONDS: i64 = 24 * 3600;
 /// So many of a workspace's grants are read at each start and have a place in the fence. Older ones are lent.
-const NEWEST: usize = 32;
+const NEWEST: usize = 24;
 const HEADING: &str = "\n[[grant]]\n";
 
 /// A path or word in a text format: a string where it is UTF-8, else its bytes.

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub const WORKSPACE_FILE: &str = ".guarded-bash.toml";
 /// Each place in the fence slows every start. What a user's earlier rules allow is lent.
-const MOST_IN_THE_FENCE: usize = 64;
+const MOST_IN_THE_FENCE: usize = 48;
 
 /// Where a policy is wanted.
 #[derive(Clone)]

@@ -96,7 +96,7 @@ pub struct Actor {
     /// It saves by way of a temporary file.
     pub replaces: bool,
     /// Set for an installed tool that opens a file of its own accord: its name and arguments, joined by spaces.
-    pub tool: Option<String>,
+    pub tool: Option<Arc<str>>,
     /// The installed tools that it runs under.
     pub under: Vec<String>,
 }

@@ -51,10 +51,25 @@ impl Budget {
 
 /// tree-sitter ends the process when it is out of memory.
 fn fits_in_memory(text: &[u8]) -> bool {
-    let pipes = text.chunk_by(|one, other| one == other).filter(|run| *run == b"|").count();
+    let pipes = pipes_at_most(text);
     let needed = (text.len() as u64 * MEMORY_PER_BYTE).max((pipes * pipes * 24) as u64);
     let is_allowed = |resource| getrlimit(resource).is_ok_and(|(limit, _)| needed < limit);
     text.len() <= LONGEST_TEXT
         && pipes <= MOST_PIPES
         && [Resource::RLIMIT_AS, Resource::RLIMIT_DATA].into_iter().all(is_allowed)
+}
+
+/// In one pipeline, going by the lines alone.
+fn pipes_at_most(text: &[u8]) -> usize {
+    let count = |text: &[u8]| text.chunk_by(|one, other| one == other).filter(|run| *run == b"|").count();
+    let goes_on = |line: &[u8]| matches!(line.trim_ascii(), [] | [b'#', ..] | [.., b'|' | b'&' | b'\\']);
+    if text.trim_ascii_end().ends_with(b"|") {
+        return count(text);
+    }
+    let lines = text.split(|&byte| byte == b'\n').scan(0, |so_far, line| {
+        let pipes = *so_far + count(line);
+        *so_far = if goes_on(line) { pipes } else { 0 };
+        Some(pipes)
+    });
+    lines.max().unwrap_or(0)
 }

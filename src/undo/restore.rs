@@ -6,7 +6,7 @@ use crate::text::{escaped, quoted};
 use anyhow::{Context, Result, ensure};
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, Permissions};
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
@@ -45,10 +45,11 @@ impl Record {
         for (item, path) in
             items.iter().filter_map(|item| Some((item, item.path()?))).filter(|(_, path)| seen.insert(path.clone()))
         {
-            if self.is_in_place(item, &path) {
+            let is_taken = path.exists();
+            if is_taken && self.is_in_place(item, &path) {
                 continue;
             }
-            if path.exists() && (path.is_folder() || matches!(item, Item::Folder { .. }) || !may_replace(&path)) {
+            if is_taken && (path.is_folder() || matches!(item, Item::Folder { .. }) || !may_replace(&path)) {
                 outcome.left.push(path);
                 continue;
             }
@@ -80,7 +81,9 @@ impl Record {
         let leads_to = Canonical::root().resolve(path, Last::Keep);
         ensure!(leads_to == *path, "a link now leads to {}", escaped(&leads_to));
         let parent = path.parent().context("it is the root")?;
-        fs::create_dir_all(&parent)?;
+        if !parent.is_folder() {
+            fs::create_dir_all(&parent)?;
+        }
         if let Item::Folder { .. } = item {
             return Ok(fs::create_dir(path)?);
         }
@@ -91,10 +94,12 @@ impl Record {
                 None => {
                     let content = self.content(*number);
                     // The file may be one that its owner cannot read.
-                    _ = File::open(&content)
-                        .map(drop)
-                        .or_else(|_| fs::set_permissions(&content, Permissions::from_mode(0o400)));
-                    copy(&content, fresh)?.set_modified((*modified).into())
+                    let made_readable = |error: io::Error| match error.kind() {
+                        io::ErrorKind::PermissionDenied => fs::set_permissions(&content, Permissions::from_mode(0o400))
+                            .and_then(|()| copy(&content, fresh)),
+                        _ => Err(error),
+                    };
+                    copy(&content, fresh).or_else(made_readable)?.set_modified((*modified).into())
                 }
             },
             _ => Ok(()),

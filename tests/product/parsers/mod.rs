@@ -1,4 +1,4 @@
-//! The properties that `fuzz/` searches, on what it has found and on a little generated input.
+//! The properties that `.fuzz/` searches, on what it has found and on a little generated input.
 
 mod properties;
 

@@ -1,4 +1,4 @@
-//! What has to hold of each parser, whatever its input. `fuzz/` searches for input that breaks it.
+//! What has to hold of each parser, whatever its input. `.fuzz/` searches for input that breaks it.
 
 use guarded_bash::approval::as_typed;
 use guarded_bash::effects::{Started, Word, program_name};

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 
 /// After this many looks into one folder, listing it is likely to be quicker.
-const LOOKS_BEFORE_LISTING: usize = 32;
+const LOOKS_BEFORE_LISTING: usize = 16;
 const MOST_ENTRIES: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

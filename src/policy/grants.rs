@@ -156,8 +156,9 @@ pub fn load_newest_grants(places: &Places, workspace: Option<&Canonical>) -> Res
         return parse(places, &text);
     };
     let mention = workspace.and_then(|folder| folder.as_path().to_str()).filter(|name| !name.contains(['"', '\\']));
+    let mention = bstr::Finder::new(mention.unwrap_or_default());
     let mut newest: Vec<_> =
-        rest.rsplit_str(HEADING).filter(|grant| grant.contains_str(mention.unwrap_or_default())).take(NEWEST).collect();
+        rest.rsplit_str(HEADING).filter(|grant| mention.find(grant).is_some()).take(NEWEST).collect();
     newest.push(head);
     newest.reverse();
     parse(places, &newest.join(HEADING.as_bytes()).to_str_lossy()).or_else(|_| parse(places, &text))

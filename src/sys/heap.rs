@@ -1,18 +1,22 @@
 //! Tunes the allocator. At a start, page faults cost more than the work that causes them.
 
+const LARGEST_ON_HEAP: usize = 1 << 20;
+
 /// Has all threads share one heap, taken from the kernel in one piece and used again for large values too.
 pub fn prefer_one_heap() {
     // SAFETY: these only tune the allocator.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_TOP_PAD, 1 << 20);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_ON_HEAP as i32);
     }
 }
 
 /// Maps this much of the heap's free part in one call.
 pub fn map_heap(wanted: usize) {
     const PAGE: usize = 4096;
+    // The heap grows to make room, and stays so.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(wanted.min(LARGEST_ON_HEAP / 2))));
     let probe = std::hint::black_box(Box::new([0u8; 2000]));
     let start = probe.as_ptr().map_addr(|address| address & !(PAGE - 1));
     // SAFETY: `sbrk(0)` only reports. The advice changes no content, and a kernel that does not know it ignores it.

@@ -37,7 +37,7 @@ const CLIENT: &str = r#"import os, random, socket, struct, subprocess
 gate = [line for line in open("/proc/self/environ").read().split("\0") if line.startswith("GUARDED_BASH_GATE=")][0]
 def connect():
     client = socket.socket(socket.AF_UNIX)
-    client.connect("\0" + gate.split("|")[1])
+    client.connect("\0" + gate.split("|")[1].split(",")[0])
     return client
 random.seed(1)
 silent = [connect() for _ in range(600)]

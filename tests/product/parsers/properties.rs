@@ -1,6 +1,7 @@
 //! What has to hold of each parser, whatever its input. `.fuzz/` searches for input that breaks it.
 
 use guarded_bash::approval::as_typed;
+use guarded_bash::context::Places;
 use guarded_bash::effects::{Started, Word, program_name};
 use guarded_bash::guard::{FileCall, Request};
 use guarded_bash::invocation::{Invocation, Source};
@@ -15,13 +16,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::sync::LazyLock;
 
-/// Nothing is run, so it may be that of the real home.
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
-    Policy::load(&Situation { reads_files: false, ..Situation::here(nix::unistd::Pid::parent()) }).unwrap()
+    let home = Canonical::new("/nonexistent");
+    let (config, state) = (home.entry("config"), home.entry("state"));
+    let places = Places { home_as_typed: home.as_path().into(), home, config, state };
+    Policy::load(&Situation { places, reads_files: false, ..Situation::here(nix::unistd::Pid::parent()) }).unwrap()
 });
 
+/// It has files for globs to match, and so has the folder above it.
 fn folder() -> Canonical {
-    Canonical::new(env!("CARGO_MANIFEST_DIR"))
+    Canonical::new(env!("CARGO_MANIFEST_DIR")).entry("src")
 }
 
 fn words_in(input: &[u8]) -> Vec<OsString> {

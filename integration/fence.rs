@@ -116,6 +116,39 @@ fn a_running_tmux_is_out_of_reach_and_ones_own_is_not() {
 }
 
 #[test]
+fn a_datagram_goes_only_where_a_connection_could() {
+    let home = Home::new();
+    let servers = ["other/socket", "project/socket"].map(|path| {
+        let server = std::os::unix::net::UnixDatagram::bind(home.path.join(path)).unwrap();
+        std::os::unix::fs::chown(home.path.join(path), home.user, None).unwrap();
+        server.set_nonblocking(true).map(|()| server).unwrap()
+    });
+    for call in ["sendto(b'a', ", "sendmsg([b'a'], [], 0, "] {
+        let send =
+            |path| home.guarded(&format!("python3 -c \"import socket; print(socket.socket(1, 2).{call}'{path}'))\""));
+        assert!(send("../other/socket").stderr.contains("may not connect to"));
+        assert_eq!(send("socket").silent(), "1\n");
+        assert_eq!(servers.each_ref().map(|server| server.recv(&mut [0]).is_ok()), [false, true]);
+    }
+}
+
+#[test]
+fn programs_that_list_sockets_stay_inside_when_they_could_touch_a_file() {
+    let home = Home::new();
+    for options in ["-tD$HOME/dump", "--diag=$HOME/dump", "-tF$HOME/.netrc", "--fil=$HOME/.netrc"] {
+        home.guarded(&format!("ss {options}")).without_leak();
+        assert!(!home.has("dump"), "{options}");
+    }
+}
+
+#[test]
+fn measuring_a_disk_is_no_denial_and_a_script_on_a_pipe_has_its_interpreters_name() {
+    let home = Home::new();
+    home.guarded("df ~ ~/other").silent();
+    assert!(home.guarded("echo 'open(\"../new\", \"w\")' | python3 -").stderr.contains("denied: python may not write"));
+}
+
+#[test]
 fn a_denial_is_explained_in_one_line_once_and_does_not_end_the_run() {
     let home = Home::new();
     let code = "for _ in 1, 2:\n  try: open('link-out/notes.txt')\n  except PermissionError: print('denied')";

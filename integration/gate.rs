@@ -129,6 +129,20 @@ fn a_refusal_before_the_start_runs_nothing() {
 }
 
 #[test]
+fn a_refusal_does_not_suggest_opening_the_whole_home() {
+    let message = Home::new().guarded("unzip all.zip -d ..").refused();
+    assert!(message.contains("would write '..'") && !message.contains("guarded-bashctl allow"), "{message}");
+}
+
+#[test]
+fn a_stub_on_the_callers_path_is_not_taken_for_the_real_tool() {
+    let home = Home::new();
+    home.write("project/bin/docker", "#!/bin/sh\necho stub");
+    let path = format!("{}/bin:/usr/bin:/bin", home.project.display());
+    assert_eq!(home.with("PATH", path).guarded("docker ps").silent(), "stub\n");
+}
+
+#[test]
 fn a_job_that_outlives_the_shell_works_and_stays_guarded() {
     let home = Home::new();
     let job = "until [ -e go ]; do sleep 0.02; done; cp README.md late; f=.env; cat $f";

@@ -80,5 +80,10 @@ fn a_server_started_by_one_command_is_killed_by_the_next() {
     let until = |test| format!("for _ in {{1..300}}; do {test} && exit; sleep 0.1; done; false");
     twins.run(&format!("npm run dev --no-update-notifier > log 2>&1 & {}", until("test -s pid")));
     assert_eq!(twins.run("cat < /dev/tcp/127.0.0.1/$PORT"), "hello\n");
+    // Inside another guard nothing can leave the fence.
+    if !crate::support::is_nested() {
+        let finders = ["lsof -ti :$PORT", "fuser $PORT/tcp", "ss -Hltnp sport = $PORT", "netstat -ltnp"];
+        finders.iter().for_each(|finder| _ = twins.run(&format!("{finder} 2> /dev/null | grep -qw $(< pid)")));
+    }
     twins.run(&format!("kill $(< pid); {}", until("! test -e /proc/$(< pid)")));
 }

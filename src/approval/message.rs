@@ -18,12 +18,13 @@ pub enum Progress {
     Line,
 }
 
-/// The command that allows a finding from now on.
+/// The command that allows a finding from now on, unless that would open the whole home.
 pub fn allow_command(finding: &Finding, policy: &Policy) -> Option<String> {
     let lasting = finding.lasting_scope(policy).filter(|_| finding.verdict() == Verdict::Ask)?;
     let scope =
         if matches!(finding.subject, Subject::Path { veil: Some(_), .. }) { lasting } else { finding.own_scope()? };
     Some(match scope {
+        Scope::Path { path, below: true, .. } if policy.places().holds_home(&path.to_canonical()) => return None,
         Scope::Path { access, path, below } => {
             let access = if access.0 == Access::Connect { Access::Write } else { access.0 };
             let path = path.to_canonical();

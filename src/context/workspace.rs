@@ -82,6 +82,12 @@ impl Workspace {
         self.folders.first()
     }
 
+    pub fn linked_worktrees(&self) -> Vec<Canonical> {
+        let entries = self.git_folders.iter().flat_map(|git| fs::read_dir(git.entry("worktrees"))).flatten().flatten();
+        let trees = entries.filter_map(|entry| pointed_back_to(&Canonical::from_kernel(entry.path()))?.parent());
+        trees.filter(Canonical::is_folder).collect()
+    }
+
     /// The folders that `core.hooksPath` names in the repositories' own config.
     pub fn hook_folders(&self) -> Vec<Canonical> {
         let hooks_path = |line: &[u8]| {
@@ -119,6 +125,11 @@ fn pointed_to(top: &Canonical) -> Option<Canonical> {
     Some(top.resolve(OsStr::from_bytes(fs::read(file).ok()?.strip_prefix(b"gitdir:")?.trim_ascii()), Last::Follow))
 }
 
+/// The `.git` file that a linked worktree's metadata names.
+fn pointed_back_to(metadata: &Canonical) -> Option<Canonical> {
+    Some(metadata.resolve(OsStr::from_bytes(fs::read(metadata.entry("gitdir")).ok()?.trim_ascii()), Last::Keep))
+}
+
 fn git_folder(top: &Canonical) -> Option<Canonical> {
     let own = top.entry(".git");
     if own.is_folder() {
@@ -126,7 +137,7 @@ fn git_folder(top: &Canonical) -> Option<Canonical> {
     }
     // A linked worktree counts only if the repository points back at it.
     let metadata = pointed_to(top)?;
-    let back = metadata.resolve(OsStr::from_bytes(fs::read(metadata.entry("gitdir")).ok()?.trim_ascii()), Last::Keep);
+    let back = pointed_back_to(&metadata)?;
     let common = metadata.parent().filter(|worktrees| worktrees.name() == "worktrees" && back == own)?.parent()?;
     (common.entry("HEAD").exists() && common.entry("objects").is_folder()).then_some(common)
 }

@@ -168,4 +168,6 @@ pub enum Trait {
     Remote,
     /// Its exit status is an answer, so what follows `&&` may not run.
     Test,
+    /// Takes changes out of files by replacing them, so the old ones are kept.
+    Reverts,
 }

@@ -97,6 +97,8 @@ pub struct Use {
     pub manner: Manner,
     /// If the path is a folder, these are copied or moved into it under their own names.
     pub receives: Vec<OsString>,
+    /// Whether a link to a folder counts as one for that.
+    pub receiver: Last,
     /// The glob that matched the path.
     pub glob: Option<OsString>,
 }
@@ -104,7 +106,8 @@ pub struct Use {
 impl Use {
     pub fn new(access: Access, path: impl Into<OsString>, manner: Manner) -> Self {
         let (path, within, receives) = (path.into(), PathBuf::new(), Vec::new());
-        Self { access, path, within, last: Last::Follow, recursive: false, manner, receives, glob: None }
+        let (last, receiver) = (Last::Follow, Last::Follow);
+        Self { access, path, within, last, recursive: false, manner, receives, receiver, glob: None }
     }
 }
 

@@ -89,11 +89,13 @@ impl Reader<'_> {
             Role::Maybe => &[(Read, Follow, M::Guessed)],
             _ => &[],
         };
+        let replaces_link = self.effects.entry == "ln" && self.effects.has_option("-n --no-dereference");
         self.effects.uses.extend(parts.iter().map(|&(access, last, manner)| Use {
             within: within.clone(),
             last,
             recursive: recursive || value.role == Role::Fill,
             receives: sources.to_vec(),
+            receiver: if replaces_link { Keep } else { Follow },
             glob: value.word.glob().map(Into::into),
             ..Use::new(access, OsStr::from_bytes(path), manner)
         }));

@@ -22,6 +22,9 @@ impl FileCall {
     pub fn read(request: &Request) -> Option<Option<Self>> {
         let place = |[typed, base, found]: &[OsString; 3]| {
             let canonical = found.as_bytes().starts_with(b"/").then(|| Canonical::from_kernel(found))?;
+            if canonical.as_bytes().starts_with(b"/memfd:") && canonical.as_bytes().ends_with(b" (deleted)") {
+                return None;
+            }
             let typed = if typed.is_empty() { canonical.as_path() } else { Path::new(typed) };
             Some(PathValue::leading_to(typed, &Canonical::from_kernel(base), canonical.clone()))
         };

@@ -214,6 +214,7 @@ impl Guard {
             mode::JUDGED
         } else if exec.executable.name.is_none()
             || effects.has(Trait::Removes)
+            || effects.has(Trait::Reverts)
             || effects.has(Trait::Interpreter) && !runs_installed_script()
         {
             mode::REMOVER

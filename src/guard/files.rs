@@ -15,21 +15,6 @@ use crate::policy::{Verdict, is_dotenv};
 use crate::wire::{op, question, state};
 use nix::errno::Errno;
 
-/// Inline code comes among the first words.
-const MOST_WORDS_OF_CODE: usize = 16;
-
-/// Whether a removal is part of removing a tree, not a program replacing or dropping one file that it means to.
-fn is_sweep(request: &Request, call: &FileCall, identity: &Identity) -> bool {
-    let names_sweep = |word: &std::ffi::OsString| {
-        ["rmtree", "recursive", "rm_r", "remove_tree"].iter().any(|name| word.to_string_lossy().contains(name))
-    };
-    let has_descended = || request.process.link("cwd").is_some_and(|folder| folder.as_path() != request.strings[1]);
-    call.op == op::UNLINK
-        && (identity.effects.has(crate::effects::Trait::Removes)
-            || identity.arguments.iter().take(MOST_WORDS_OF_CODE).any(names_sweep)
-            || has_descended())
-}
-
 impl Guard {
     pub(super) fn on_file_call(&self, request: &Request) -> Option<Reply> {
         let Some(call) = FileCall::read(request)? else { return Some(Reply::PROCEED) };
@@ -55,19 +40,7 @@ impl Guard {
             return Some(reply);
         }
 
-        let doomed = if call.op == op::UNLINK {
-            Some(&call.path)
-        } else {
-            call.second_path.as_ref().filter(|_| call.op == op::RENAME)
-        };
-        let is_unannounced = !crate::work::names_its_removals(&identity.effects);
-        let mut stake = doomed
-            .filter(|_| is_unannounced)
-            .map(|path| self.stake_of_removal(request.process, path.canonical(), is_sweep(request, &call, &identity)))
-            .unwrap_or_default();
-        if call.op == op::RENAME && is_unannounced {
-            stake.losses.extend(self.assessor().loss_of_foundation(call.path.canonical(), true));
-        }
+        let mut stake = self.stake_of_call(request, &call, &identity).unwrap_or_default();
         open.extend(stake.findings(&identity.actor.name, || self.room_for(request.process)));
         if let Some(reply) = self.settle_call(request, &call, open, &identity) {
             return Some(reply);

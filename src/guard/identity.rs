@@ -89,7 +89,7 @@ impl Guard {
 
         let runs_script = (effects.has(Trait::Interpreter) || effects.has(Trait::Shell))
             && !effects.has_option("-c -e -E -m -p --eval");
-        if let Some(script) = effects.operands.first().filter(|_| runs_script) {
+        if let Some(script) = effects.operands.first().filter(|script| runs_script && *script != "-") {
             let script_path = folder().unwrap_or_else(Canonical::root).resolve(script, Last::Follow);
             let stem = script_path.as_path().file_stem().map(program_name).unwrap_or_default().trim_end_matches("-cli");
             // An option before the script could load other code into it.

@@ -1,13 +1,32 @@
 //! Puts what is about to go into the undo store, one record for each command.
 
+use super::call::FileCall;
 use super::gate::Request;
+use super::identity::Identity;
 use super::{Guard, lock};
 use crate::context::Process;
+use crate::effects::Trait;
 use crate::path::Canonical;
 use crate::undo::Record;
-use crate::work::{Assessor, Snapshots, Stake};
+use crate::wire::{op, question};
+use crate::work::{Assessor, Snapshots, Stake, names_its_removals, prints_revision};
 use nix::unistd::Pid;
 use std::collections::HashMap;
+
+/// Inline code comes among the first words.
+const MOST_WORDS_OF_CODE: usize = 16;
+
+/// Whether a removal is part of removing a tree, not a program replacing or dropping one file that it means to.
+fn is_sweep(request: &Request, identity: &Identity) -> bool {
+    let names_sweep = |word: &std::ffi::OsString| {
+        ["rmtree", "recursive", "rm_r", "remove_tree"].iter().any(|name| word.to_string_lossy().contains(name))
+    };
+    let has_descended = || request.process.link("cwd").is_some_and(|folder| folder.as_path() != request.strings[1]);
+    !identity.effects.has(Trait::Reverts)
+        && (identity.effects.has(Trait::Removes)
+            || identity.arguments.iter().take(MOST_WORDS_OF_CODE).any(names_sweep)
+            || has_descended())
+}
 
 #[derive(Default)]
 pub struct Kept {
@@ -27,7 +46,28 @@ impl Guard {
         self.is_interactive.then(|| Some(process.status()?.group))?
     }
 
-    pub(super) fn stake_of_removal(&self, process: Process, path: &Canonical, is_sweep: bool) -> Stake {
+    /// What a file call takes, unless that was judged with the program's arguments.
+    pub(super) fn stake_of_call(&self, request: &Request, call: &FileCall, identity: &Identity) -> Option<Stake> {
+        let path = call.path.canonical();
+        match call.op {
+            op::OPEN if call.flags & libc::O_TRUNC != 0 && call.existed && identity.actor.is_shell => {
+                request
+                    .ask(question::COMMAND)
+                    .filter(|command| prints_revision(command, call.path.typed().as_os_str()))?;
+                self.assessor().replacement_by_revision(path)
+            }
+            _ if names_its_removals(&identity.effects) => None,
+            op::UNLINK => Some(self.stake_of_removal(request.process, path, is_sweep(request, identity))),
+            op::RENAME => {
+                let mut stake = self.stake_of_removal(request.process, call.second_path.as_ref()?.canonical(), false);
+                stake.losses.extend(self.assessor().loss_of_foundation(path, true));
+                Some(stake)
+            }
+            _ => None,
+        }
+    }
+
+    fn stake_of_removal(&self, process: Process, path: &Canonical, is_sweep: bool) -> Stake {
         let mut snapshots = lock(&self.kept).snapshots.remove(&process).unwrap_or_default();
         let stake = self.assessor().single_removal(path, is_sweep, &mut snapshots);
         let mut kept = lock(&self.kept);

@@ -94,10 +94,12 @@ impl Guard {
             && (is_control || exec.executable.name.is_some() && self.strength > Strength::NONE);
         let given = exec.environment.iter().filter_map(split_variable);
         let (ruleset, environment) = if is_unfenced && !self.is_nested {
-            // Nothing from the workspace may be loaded into it.
+            // Nothing from the workspace may be loaded into it, and libc must not echo a file for it.
             let is_safe = |name: &OsString| {
                 !name.as_bytes().starts_with(b"LD_")
-                    && !["BASH_ENV", "ENV", "GCONV_PATH", GATE_VARIABLE].iter().any(|own| name == own)
+                    && !["BASH_ENV", "ENV", "GCONV_PATH", "RESOLV_HOST_CONF", GATE_VARIABLE]
+                        .iter()
+                        .any(|own| name == own)
             };
             (
                 None,

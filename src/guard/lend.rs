@@ -59,8 +59,9 @@ pub fn perform(request: &Request, call: &FileCall) -> nix::Result<Option<OwnedFd
         }
         op::LINK => linkat(folder_of(path)?, path.name(), folder_of(second()?)?, second()?.name(), AtFlags::empty()),
         op::CONNECT if call.flags == 0 => {
+            // Sending a datagram is reported without the socket, and cannot be lent.
             let (socket, held) =
-                (request.descriptors.first().ok_or(Errno::EINVAL)?, open_without_links(path, OFlag::O_PATH, 0)?);
+                (request.descriptors.first().ok_or(Errno::EACCES)?, open_without_links(path, OFlag::O_PATH, 0)?);
             connect(socket.as_raw_fd(), &UnixAddr::new(path_of(&held).as_str())?)
         }
         op::BIND => {

@@ -12,7 +12,7 @@ use crate::path::Canonical;
 use crate::policy::Policy;
 use crate::sys;
 use crate::wire::{REFUSED_STATUS, entry};
-use crate::work::RunStart;
+use crate::work::{REVISION_PRINTERS, RunStart};
 use anyhow::{Context, Result, ensure};
 use std::os::fd::OwnedFd;
 
@@ -46,6 +46,9 @@ impl Guard {
         let ruleset = plan.build_leaving_open(strength)?;
         let mut watched = watch_list(&policy, &plan, strength);
         super::advance::list(&mut watched, &policy, &plan);
+        REVISION_PRINTERS
+            .iter()
+            .for_each(|name| watched.push(entry::TRUNCATING_COMMAND, format!(" {name} ").as_bytes()));
         if hook.is_temporary {
             watched.push(entry::WRITE_PATH, hook.path.as_bytes());
         }

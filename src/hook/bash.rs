@@ -58,12 +58,25 @@ pub fn answer(question: c_int, text: &mut Text) {
             _ = variable::<Option<&Str>>(c"this_shell_function").flatten().map(|&name| text.push(bytes(name)))
         }
         question::TYPED_LINE => _ = text.push(typed_line()),
+        question::COMMAND => _ = text.push(running_command()),
         _ => describe_position(text),
     }
 }
 
 fn typed_line() -> &'static [u8] {
     bytes(variable::<Str>(c"rl_line_buffer").unwrap_or(core::ptr::null()))
+}
+
+/// A look-up that fails would allocate, and leave an error for the program's next `dlerror`.
+static IS_BASH: AtomicBool = AtomicBool::new(false);
+
+pub fn note_name(name: &[u8]) {
+    IS_BASH.store(name.ends_with(b"bash"), Ordering::Relaxed);
+}
+
+pub fn running_command() -> &'static [u8] {
+    let command = IS_BASH.load(Ordering::Relaxed).then(|| variable(c"the_printed_command_except_trap")).flatten();
+    bytes(command.unwrap_or(core::ptr::null()))
 }
 
 fn describe_position(text: &mut Text) {

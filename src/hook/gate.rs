@@ -1,8 +1,8 @@
 //! The guard's address and its list of what to report, as the process found them at its start.
 
-use crate::text::{Text, list, value_of};
+use crate::text::{Text, bytes, list, value_of};
 use crate::wire::{GATE_LIMIT, GATE_SEPARATOR, GATE_VARIABLE, contains, entry, mode};
-use crate::{environment, held, os, sieve, sys};
+use crate::{bash, environment, held, os, sieve, sys};
 use core::ffi::c_int;
 
 /// A copy, because programs overwrite their environment to set their title.
@@ -17,6 +17,7 @@ extern "C" fn on_load(_: c_int, arguments: *const *mut u8) {
     let Some(gate) = Gate::as_found() else { return };
     environment::hide(gate);
     held::mend_option(gate, arguments);
+    bash::note_name(list(arguments.cast()).first().map_or(b"", |&name| bytes(name)));
 }
 
 pub struct Gate {
@@ -131,6 +132,10 @@ impl Gate {
     /// Whether it lies in the workspace, and is not itself watched.
     pub fn is_plain_workspace(&self, path: &[u8]) -> bool {
         self.is_below(&[entry::WORKSPACE], path) && !self.watches_read(path) && !self.watches_write_of(path)
+    }
+
+    pub fn watches_truncation_by(&self, command: &[u8]) -> bool {
+        entry::all(self.entries).any(|(kind, text)| kind == entry::TRUNCATING_COMMAND && contains(command, text))
     }
 
     pub fn watches_removal(&self, path: &[u8]) -> bool {

@@ -30,7 +30,9 @@ pub fn open_at(folder: c_int, path: Str, flags: c_int, mode: u32) -> c_int {
         }
     }
     // Older fences let a read-only open truncate.
-    let report = is_start_up || flags & (O_TRUNC | O_WRONLY | os::O_RDWR) == O_TRUNC;
+    let report = is_start_up
+        || flags & (O_TRUNC | O_WRONLY | os::O_RDWR) == O_TRUNC
+        || flags & O_TRUNC != 0 && gate.watches_truncation_by(bash::running_command());
     let is_watched = |found: &[u8]| {
         report || flags & O_WRONLY == 0 && gate.watches_read(found) || writes && gate.watches_write(found)
     };

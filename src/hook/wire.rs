@@ -63,6 +63,8 @@ pub mod entry {
     pub const CONFINED: u8 = b'c';
     /// More paths to report, as a `sieve`.
     pub const SIEVE: u8 = b'z';
+    /// bash empties a file while its command contains the text.
+    pub const TRUNCATING_COMMAND: u8 = b't';
     /// For a nested guarded-bash: a digest of the settings in force.
     pub const SETTINGS: u8 = b'i';
 
@@ -98,7 +100,7 @@ pub mod op {
     pub const LINK: u32 = 8;
     /// Mode, owner, times or attributes.
     pub const CHANGE: u32 = 9;
-    /// Comes with the socket.
+    /// Comes with the socket, unless it is a datagram that is being sent.
     pub const CONNECT: u32 = 10;
     /// From a stand-in: its ticket.
     pub const LAUNCH: u32 = 11;
@@ -138,6 +140,8 @@ pub mod question {
     pub const POSITION: i32 = 0;
     pub const FUNCTION: i32 = 1;
     pub const TYPED_LINE: i32 = 2;
+    /// The simple command that is being run, before its words are expanded.
+    pub const COMMAND: i32 = 3;
 }
 
 /// For short texts, where setting up a proper search takes longer than the search.

@@ -3,7 +3,7 @@
 use super::{Finding, Judge, Subject};
 use crate::effects::{Started, Word};
 use crate::path::{Canonical, Last};
-use crate::policy::{self, Actor};
+use crate::policy::{self, Actor, Verdict};
 use crate::preflight::Step;
 use std::ffi::OsStr;
 use std::path::Path;
@@ -37,6 +37,14 @@ impl Judge<'_> {
         }
         let actor = Actor::with_effects(&words[0].to_string_lossy(), effects);
         Some(Finding::new(actor, Subject::Command { words: words.iter().map(Into::into).collect(), reach }, ruling))
+    }
+
+    /// Whether a built-in rule objects to a name that leads to the project's own script, as in tests.
+    pub(super) fn names_a_stub(self, finding: &Finding) -> bool {
+        let found = || crate::context::programs_on_path(&finding.actor.name).next();
+        finding.ruling.is_built_in()
+            && finding.verdict() != Verdict::Allow
+            && found().is_some_and(|program| !self.0.is_installed(&program))
     }
 
     /// Whether it is `git config` on a scratch repository, or on the user's own file, which path rules guard.

@@ -86,7 +86,9 @@ impl Judge<'_> {
             // Whether a wrapped program is the installed one is known only when it is exec'd in its turn.
             let is_premature =
                 |finding: &Finding| moment == Moment::Gate && step.wrapper.is_some() && finding.ruling.is_built_in();
-            findings.extend(self.command_finding(step).filter(|finding| !is_premature(finding)));
+            let is_for_stub = |finding: &Finding| moment == Moment::Preflight && self.names_a_stub(finding);
+            findings
+                .extend(self.command_finding(step).filter(|finding| !is_premature(finding) && !is_for_stub(finding)));
             self.path_findings(step, moment, &mut findings, &mut deferred);
             findings[first..].iter_mut().for_each(|finding| finding.line = Some(step.line));
         }

@@ -2,7 +2,7 @@
 
 use super::Moment;
 use crate::effects::{Access, Effects, Manner, Trait, Use};
-use crate::path::{Canonical, Last, PathValue};
+use crate::path::{Canonical, PathValue};
 use crate::policy::{Query, Ruling, Verdict};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -16,7 +16,7 @@ pub fn targets(used: &Use, base: &Canonical) -> Vec<PathValue> {
         used.within.join(&used.path)
     };
     if !used.receives.is_empty() {
-        let folder = PathValue::new(&typed, base, Last::Follow);
+        let folder = PathValue::new(&typed, base, used.receiver);
         if folder.canonical().is_folder() {
             let name = |source: &OsString| {
                 Path::new(source).file_name().filter(|_| !source.as_bytes().ends_with(b"/.")).map(OsString::from)

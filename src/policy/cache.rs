@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::Path;
 
 /// Raised with each change to [`Config`] or to what it checks.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 const SHORTEST_CACHED: usize = 4096;
 /// About what rules take once they are loaded.
 const HEAP_PER_BYTE: usize = 12;

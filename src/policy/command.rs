@@ -18,12 +18,21 @@ pub struct CommandRule {
 /// What a command needs, once it is allowed, to do its work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
-    /// It raises its privileges, which no process inside the fence can.
+    /// It raises its privileges or looks into other processes, which no process inside the fence can.
     Unfenced,
     Sockets,
 }
 
 const ASKS_FOR_HELP: [&str; 5] = ["--help", "--version", "-V", "help", "-v"];
+
+/// Whether an option could make one of the programs that list sockets read or write a file.
+fn may_name_a_file(program: &str, word: &OsStr) -> bool {
+    match (program, word.as_bytes()) {
+        ("lsof", [b'+', ..]) | ("ss", [b'-', b'-', b'd' | b'f', ..]) => true,
+        ("ss", [b'-', letters @ ..]) => letters.iter().any(|letter| b"DF".contains(letter)),
+        _ => false,
+    }
+}
 
 pub fn reach(words: &[&OsStr]) -> Option<Reach> {
     let name = words.first()?.to_str()?;
@@ -33,6 +42,10 @@ pub fn reach(words: &[&OsStr]) -> Option<Reach> {
     }
     match name {
         "sudo" | "doas" | "su" | "pkexec" | "run0" | "at" | "batch" | "crontab" | "podman" | "flatpak" | "ping" => {
+            Some(Reach::Unfenced)
+        }
+        // The fence hides the descriptors of other shells' processes, and with them who listens on a port.
+        "lsof" | "fuser" | "ss" | "netstat" if !words[1..].iter().any(|word| may_name_a_file(name, word)) => {
             Some(Reach::Unfenced)
         }
         "guarded-bashctl"
@@ -62,7 +75,7 @@ pub fn outside_the_fence() -> Ruling {
 pub fn built_in_rules(profile: Profile) -> Vec<CommandRule> {
     use Verdict::*;
     let mut rules = vec![
-        rule(Allow, "commands that only look", "ping *|systemctl status *|systemctl is-* *|systemctl list-* *"),
+        rule(Allow, "commands that only look", "ping *|lsof *|fuser *|ss *|netstat *|systemctl status *|systemctl is-* *|systemctl list-* *"),
         rule(Ask, "live git hooks", "git config * core.hookspath ?* *|git config --unset* core.hookspath|git config unset core.hookspath"),
         rule(Ask, "git's config, which can name hooks", "git config * include*.path ?* *|git config * core.fsmonitor */* *|git config *rename-section * core"),
     ];

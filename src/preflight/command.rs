@@ -80,7 +80,7 @@ impl Projector<'_> {
         let outer = self.wrapper;
         let changes = changes_after(&effects, state);
         let index = self.push_step(words, effects, state);
-        index.inspect(|&index| self.projection.steps[index].is_installed = name.is_some());
+        index.inspect(|&index| self.projection.steps[index].is_installed = name.is_some() && !state.has_own_path);
         self.wrapper = index.or(outer);
         state.changes = changes;
         let stays_in_shell = matches!(name, Some("command" | "builtin" | "eval" | "time"));

@@ -37,7 +37,7 @@ pub struct Step {
     /// Empty for the shell itself.
     pub words: Vec<Word>,
     pub effects: Effects,
-    /// False for a script that only shares a tool's name.
+    /// False for a script that only shares a tool's name, or might.
     pub is_installed: bool,
     /// Its errors are thrown away, so it expects that a file may be missing.
     pub is_probe: bool,

@@ -33,6 +33,8 @@ pub struct State {
     pub exits_on_error: bool,
     pub expands_plainly: bool,
     pub has_cdpath: bool,
+    /// A name may no longer lead to the installed program.
+    pub has_own_path: bool,
 }
 
 impl Changes {
@@ -76,6 +78,7 @@ impl State {
             exits_on_error: false,
             expands_plainly: true,
             has_cdpath: std::env::var_os("CDPATH").is_some_and(|value| !value.is_empty()),
+            has_own_path: false,
         }
     }
 
@@ -112,6 +115,7 @@ impl State {
         self.exits_on_error |= branch.exits_on_error;
         self.expands_plainly &= branch.expands_plainly;
         self.has_cdpath |= branch.has_cdpath;
+        self.has_own_path |= branch.has_own_path;
     }
 
     /// All that outlasts a subshell.
@@ -131,6 +135,7 @@ impl State {
             b"HOME" => self.home = None,
             b"PWD" => self.folder = None,
             b"OLDPWD" => self.previous = None,
+            b"PATH" => self.has_own_path = true,
             b"CDPATH" => self.has_cdpath = true,
             b"IFS" | b"GLOBIGNORE" => self.expands_plainly = false,
             _ => {}

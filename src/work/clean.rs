@@ -43,7 +43,8 @@ pub fn clean(effects: &Effects, mut git: Git, stake: &mut Stake) -> Option<()> {
     let doomed: Vec<_> = names
         .map(|name| git.folder.resolve(OsStr::from_bytes(name.trim_end_with(|letter| letter == '/')), Last::Keep))
         .collect();
-    let status = if doomed.is_empty() { return None } else { git.status(&effects.operands)? };
+    let mut status = if doomed.is_empty() { return None } else { git.status(&effects.operands)? };
+    status.find_ignored_work(&doomed, &git.top, git.assessor.policy.settings.undo_bytes);
     remove_trees(git.assessor, &doomed, &status, &git.folder, stake);
     if effects.has_option("-i --interactive") {
         stake.losses.clear();
@@ -93,7 +94,7 @@ fn remove_trees(assessor: &Assessor, roots: &[Canonical], status: &Status, shown
     stake.lose("deletes", &those(&|_, standing| standing == Standing::Untracked), "untracked file", shown_from);
     stake.lose(
         "deletes",
-        &those(&|path, standing| standing == Standing::Ignored && is_secret(path)),
+        &those(&|path, standing| matches!(standing, Standing::Ignored | Standing::IgnoredWork) && is_secret(path)),
         ".env file",
         shown_from,
     );

@@ -166,7 +166,7 @@ impl Overwrite<'_> {
 
 impl Assessor<'_> {
     /// Even if this run made it: an edit of a moment ago is no scratch file.
-    fn keep_file(&self, path: &Canonical, stake: &mut Stake) {
+    pub(super) fn keep_file(&self, path: &Canonical, stake: &mut Stake) {
         Assessor::new(self.policy, self.strength, None).keep_tree(path, &Status::default(), true, stake);
     }
 }

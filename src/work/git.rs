@@ -41,6 +41,13 @@ pub struct Git<'a> {
     ruleset: nix::Result<Option<OwnedFd>>,
 }
 
+/// As a pathspec.
+pub fn literal(path: &Canonical) -> OsString {
+    let mut pathspec = OsString::from(":(literal)");
+    pathspec.push(path);
+    pathspec
+}
+
 pub fn work_tree_around(folder: &Canonical) -> Option<Canonical> {
     folder.ancestors().find(|folder| folder.entry(".git").exists())
 }

@@ -28,17 +28,22 @@ pub fn assess<'a>(effects: &Effects, git: &dyn Fn() -> Option<Git<'a>>, stake: &
             if (effects.has_option("-D") || is_forced && effects.has_option("-d --delete"))
                 && !effects.has_option("-r --remotes") =>
         {
-            delete_branches(&git()?, &operands, stake);
+            delete_branches(&git()?, &operands, &[], stake);
         }
         "git branch" if effects.has_option("-M -C") || is_forced && effects.has_option("-m -c --move --copy") => {
             let (git, (new, old)) = (git()?, operands.split_last()?);
             let old = old.first().cloned().or_else(|| git.line(["symbolic-ref", "-q", "--short", "HEAD"]));
             if old.as_ref() != Some(new) {
-                delete_branches(&git, std::slice::from_ref(new), stake);
+                delete_branches(&git, std::slice::from_ref(new), &[], stake);
             }
         }
+        "git branch" if is_forced && !effects.has_option("-d -D --delete") => {
+            let git = git()?;
+            let start = git.commit(operands.get(1).map_or("HEAD", String::as_str))?;
+            delete_branches(&git, operands.get(..1)?, &[start], stake);
+        }
         "git update-ref" if effects.has_option("-d") => match operands.first()?.strip_prefix("refs/heads/") {
-            Some(branch) => delete_branches(&git()?, &[branch.into()], stake),
+            Some(branch) => delete_branches(&git()?, &[branch.into()], &[], stake),
             None if operands[0] == "refs/stash" => drop_stashes_from(0, &git()?, stake),
             None => {}
         },
@@ -88,14 +93,15 @@ fn drop_stashes(git: &Git, names: &[String], stake: &mut Stake) {
     }
 }
 
-fn delete_branches(git: &Git, names: &[String], stake: &mut Stake) {
+/// `new_tips` are commits that get a name instead.
+fn delete_branches(git: &Git, names: &[String], new_tips: &[String], stake: &mut Stake) {
     let full_name = |name: &String| {
         let expanded = name.starts_with("@{").then(|| git.line(["rev-parse", "--symbolic-full-name", name])).flatten();
         expanded.unwrap_or_else(|| format!("refs/heads/{name}"))
     };
     let gone: Vec<_> = names.iter().map(full_name).collect();
     for (name, tip) in names.iter().zip(&gone).filter_map(|(name, full)| Some((name, git.commit(full)?))) {
-        let orphans = git.orphans(&tip, &gone, &[]);
+        let orphans = git.orphans(&tip, &gone, new_tips);
         if !orphans.is_empty() && !git.is_merged_otherwise(&tip) {
             stake.losses.push(format!(
                 "orphans {} of the branch {}: {}",
@@ -103,7 +109,8 @@ fn delete_branches(git: &Git, names: &[String], stake: &mut Stake) {
                 quoted(name),
                 git.subjects(&orphans)
             ));
-            stake.notes.push(format!("git -C {} branch {} {tip}", shell_word(&git.top), shell_word(name)));
+            let free_name = if new_tips.is_empty() { name.clone() } else { format!("{name}-{}", &tip[..7]) };
+            stake.notes.push(format!("git -C {} branch {} {tip}", shell_word(&git.top), shell_word(free_name)));
         }
     }
 }

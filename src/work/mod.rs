@@ -5,8 +5,10 @@ mod commits;
 mod discard;
 mod git;
 mod history;
+mod ignored;
 mod push;
 mod removal;
+mod revision;
 mod status;
 
 use crate::effects::{Effects, Trait};
@@ -22,6 +24,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use removal::Snapshots;
+pub use revision::{REVISION_PRINTERS, prints_revision};
 
 const MOST_FILES_KEPT: usize = 200_000;
 const CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -140,5 +143,6 @@ impl<'a> Assessor<'a> {
 
 /// Whether a program's removals are all named in its arguments, so that nothing need be reported as it runs.
 pub fn names_its_removals(effects: &Effects) -> bool {
-    !effects.has(Trait::Removes) && !effects.has(Trait::Interpreter) && !effects.entry.is_empty()
+    ![Trait::Removes, Trait::Reverts, Trait::Interpreter].iter().any(|&kind| effects.has(kind))
+        && !effects.entry.is_empty()
 }

@@ -1,14 +1,14 @@
 //! What `rm`, `mv` and programs that remove files would take.
 
-use super::git::{Git, work_tree_around};
+use super::git::{Git, literal, work_tree_around};
+use super::ignored::{MOST_BYTES, is_named_as_output};
 use super::status::{Status, is_secret};
-use super::{Assessor, Stake};
+use super::{Assessor, MOST_FILES_KEPT, Stake};
 use crate::effects::{Access, Effects, Manner};
 use crate::judge::{removes_everything, targets};
 use crate::path::Canonical;
 use crate::text::quoted;
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
 
 /// Past this many paths, asking git about everything is quicker.
 const MOST_PATHSPECS: usize = 200;
@@ -23,12 +23,6 @@ struct Snapshot {
     status: Option<Status>,
 }
 
-fn literal(path: &Canonical) -> OsString {
-    let mut pathspec = OsString::from(":(literal)");
-    pathspec.push(path);
-    pathspec
-}
-
 impl Assessor<'_> {
     pub(super) fn removals(
         &self,
@@ -37,16 +31,7 @@ impl Assessor<'_> {
         is_sweep: &dyn Fn() -> bool,
         stake: &mut Stake,
     ) {
-        let mut doomed = Vec::new();
-        let is_thrown_away = || {
-            effects
-                .uses
-                .iter()
-                .filter(|used| used.manner == Manner::Plant)
-                .flat_map(|used| targets(used, folder))
-                .any(|path| self.policy.is_scratch(path.canonical()))
-        };
-        let keeps_moved = effects.entry == "mv" && is_thrown_away();
+        let (mut doomed, mut moved) = (Vec::new(), Vec::new());
         for used in &effects.uses {
             let is_removed = used.access == Access::Delete && removes_everything(effects, used);
             let is_moved_over = used.manner == Manner::Plant && !effects.has_option("-n --no-clobber -b --backup");
@@ -69,14 +54,43 @@ impl Assessor<'_> {
                     continue;
                 }
                 stake.losses.extend(self.loss_of_foundation(&path, is_moved));
-                doomed.extend((!is_moved || keeps_moved).then_some(path));
+                if is_moved { &mut moved } else { &mut doomed }.push(path);
             }
         }
+        // What is removed from a temp folder or from build output is not kept, so it is kept on its way there.
+        let destinations = effects.uses.iter().filter(|used| effects.entry == "mv" && used.manner == Manner::Plant);
+        let destinations: Vec<_> = destinations.flat_map(|used| targets(used, folder)).collect();
+        let is_output =
+            |path: &Canonical| self.policy.workspace().folders.iter().any(|top| is_named_as_output(path, top));
+        if destinations.iter().any(|path| self.policy.is_scratch(path.canonical())) {
+            doomed.append(&mut moved);
+        } else if destinations.iter().any(|path| is_output(path.canonical())) {
+            moved.retain(|path| !is_output(path));
+            self.keep_if_small(moved, folder, stake);
+        }
+        doomed.extend(self.worktrees_inside(&doomed));
         let is_recursive = effects
             .uses
             .iter()
             .any(|used| used.recursive && used.manner == Manner::Plain && used.access == Access::Delete);
         self.remove_all(doomed, folder, &|| is_recursive || effects.entry == "rm" && is_sweep(), stake);
+    }
+
+    fn keep_if_small(&self, paths: Vec<Canonical>, folder: &Canonical, stake: &mut Stake) {
+        let mut own = Stake::default();
+        self.remove_all(paths, folder, &|| false, &mut own);
+        if own.bytes <= MOST_BYTES.min(self.policy.settings.undo_bytes) && own.paths.len() <= MOST_FILES_KEPT {
+            stake.paths.append(&mut own.paths);
+            stake.bytes += own.bytes;
+        }
+    }
+
+    /// To the repository around it, a linked worktree is only an untracked or ignored folder.
+    fn worktrees_inside(&self, doomed: &[Canonical]) -> Vec<Canonical> {
+        let folders: Vec<_> = doomed.iter().filter(|path| path.is_folder()).collect();
+        let is_inside = |tree: &Canonical| folders.iter().any(|folder| tree != *folder && tree.is_within(folder));
+        let trees = (!folders.is_empty()).then(|| self.policy.workspace().linked_worktrees());
+        trees.into_iter().flatten().filter(is_inside).collect()
     }
 
     /// The workspace itself, and its history.
@@ -134,7 +148,11 @@ impl Assessor<'_> {
         }
         for (top, paths) in by_repository {
             let pathspecs: Vec<_> = paths.iter().map(literal).filter(|_| paths.len() <= MOST_PATHSPECS).collect();
-            let status = top.as_ref().and_then(|top| Git::at(self, top)?.status(&pathspecs));
+            let status = top.as_ref().and_then(|top| {
+                let mut status = Git::at(self, top)?.status(&pathspecs)?;
+                status.find_ignored_work(&paths, top, self.policy.settings.undo_bytes);
+                Some(status)
+            });
             let history = top.map(|top| top.entry(".git"));
             let touches_history =
                 |path: &Canonical| history.as_ref().is_some_and(|git| git.is_within(path) || path.is_within(git));

@@ -1,6 +1,7 @@
 //! How files stand with git, and which of them are worth keeping.
 
 use super::git::Git;
+use super::ignored::is_cache_folder;
 use super::{Assessor, MOST_FILES_KEPT, Stake};
 use crate::path::Canonical;
 use crate::policy::is_dotenv;
@@ -8,11 +9,6 @@ use bstr::ByteSlice;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-
-const CACHE_FOLDERS: [&str; 7] =
-    ["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".tox", ".gradle", ".next"];
-const BUILD_ENDINGS: [&str; 16] =
-    ["o", "a", "so", "d", "lo", "la", "obj", "pyc", "class", "jar", "out", "log", "tmp", "map", "gcda", "tsbuildinfo"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
@@ -23,6 +19,8 @@ pub enum Standing {
     Conflicted,
     Untracked,
     Ignored,
+    /// Ignored, but it does not look like build output.
+    IgnoredWork,
 }
 
 /// Every path that is not clean. A folder stands for all that is below it.
@@ -79,23 +77,10 @@ impl Status {
         paths.sort();
         paths
     }
-
-    fn is_build_output(&self, path: &Canonical, is_folder: bool) -> bool {
-        let has_build_ending =
-            || path.as_path().extension().is_some_and(|ending| BUILD_ENDINGS.iter().any(|known| ending == *known));
-        self.of(path) == Some(Standing::Ignored)
-            && (is_folder || !self.0.contains_key(path) || has_build_ending())
-            && !is_secret(path)
-    }
 }
 
 pub fn is_secret(path: &Canonical) -> bool {
     is_dotenv(path.name()) && path.as_path().symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
-}
-
-fn is_cache_folder(folder: &Canonical) -> bool {
-    CACHE_FOLDERS.iter().any(|name| folder.name() == *name)
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.entry(mark).exists())
 }
 
 impl Assessor<'_> {

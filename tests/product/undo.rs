@@ -15,6 +15,9 @@ fn brings_back_what_a_silent_command_took() {
         "d=$(mktemp -d); mv untracked.txt docs $d; rm -r $d",
         "find . -name 'un*.txt' -delete; unlink docs/guide.txt",
         "python3 -c 'import os; os.remove(\"untracked.txt\"); os.remove(\"docs/guide.txt\")'",
+        "mv untracked.txt docs build/; rm -r build",
+        "git diff | git apply -R; rm untracked.txt",
+        "git diff | patch -sRp1; rm untracked.txt",
         "mv README.md docs/guide.txt; mv package.json untracked.txt; rm untracked.txt docs/guide.txt",
     ] {
         let home = Home::new();
@@ -77,6 +80,21 @@ fn skips_what_git_has_and_what_is_scratch() {
     home.write(".cache/tool/a", "a");
     home.guarded("rm -r README.md src build ~/.cache/tool; echo a > fresh; rm fresh").silent();
     assert_eq!(home.control(&["undo"]).silent(), "Nothing has been kept.\n");
+}
+
+#[test]
+fn an_ignored_folder_is_kept_unless_it_looks_like_output() {
+    let fill =
+        "for d in notes/{,node_modules} pkg/dist many; do mkdir -p $d; echo text > $d/a; done; touch many/{1..1000}";
+    for command in ["rm -r notes pkg/dist many", "rm -r notes/* pkg/dist/a many/"] {
+        let home = Home::new();
+        home.bash(&format!("printf '%s\\n' notes dist many >> .git/info/exclude; {fill}")).silent();
+        home.guarded(command).silent();
+        assert!(
+            home.control(&["undo", "--last"]).silent().contains("restored 1 file: ~/project/notes/a\n"),
+            "{command}"
+        );
+    }
 }
 
 #[test]

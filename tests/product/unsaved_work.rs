@@ -6,6 +6,7 @@ const CLEAN: &str = "git add -A; git commit -qm clean";
 const REMOTE: &str = "git add -A; git commit -qm second; git init -q --bare build/o.git; git remote add origin \"$PWD/build/o.git\"; git push -qu origin main";
 const CONFLICT: &str = "git commit -qam ours; git checkout -qb side HEAD~; echo theirs >> docs/guide.txt; echo a > a; git add a; git commit -qam theirs; git checkout -q main; git merge side || true";
 const REBASE: &str = "git commit -qam ours; git checkout -qb side HEAD~; echo theirs >> docs/guide.txt; git commit -qam theirs; git rebase main || true";
+const IGNORED: &str = "echo private >> .git/info/exclude; mkdir private";
 const BRANCH: &str = "git checkout -qb idea; echo a > a; git add a; git commit -qm 'An idea'; git checkout -q main";
 
 fn prepared(setup: &str) -> Home {
@@ -59,6 +60,13 @@ fn asks_and_says_what_would_be_lost() {
         (&format!("{REMOTE}; {BRANCH}; git push -q origin idea; git branch -qD idea"), "git push --all --prune", "'idea' on 'origin'"),
         ("git add docs", "git reset --merge", edits),
         (&format!("{REBASE}; echo more >> README.md"), "git rebase --abort", "discards edits to 1 file: 'README.md'"),
+        (BRANCH, "git branch -f idea main", "orphans 1 commit of the branch 'idea'"),
+        (":", "git show HEAD:docs/guide.txt > docs/guide.txt", edits),
+        (":", "for f in $(git diff --name-only); do git -C . cat-file -p \"HEAD:$f\" >\"$f\"; done", edits),
+        (":", "cd docs; bash -c 'git show HEAD:./guide.txt >| guide.txt; :'", edits),
+        (&format!("{IGNORED}; git worktree add -q private/wt; echo a >> private/wt/README.md"), "rm -rf private", "'private/wt/README.md'"),
+        (&format!("{IGNORED}; echo A=1 > private/.env"), "rm -rf private", "'private/.env'"),
+        (&format!("{IGNORED}; rm .env untracked.txt; echo A=1 > private/.env"), "git clean -fdx", "'private/.env'"),
         (":", "rm -rf .git/objects", "history"),
         (":", "mv .git /tmp/", "history"),
         (":", "python3 -c 'import shutil; shutil.rmtree(\".git/objects\")'", "history"),
@@ -100,6 +108,11 @@ fn is_silent_when_nothing_is_at_stake() {
         (REMOTE, "git commit --amend -m reworded && git push -f"),
         (REMOTE, "git commit --allow-empty -m more && git push --force"),
         ("git worktree add -q build/wt", "git worktree remove --force build/wt"),
+        (BRANCH, "git branch -f new && git branch -f idea idea && git checkout -B idea main"),
+        (":", "git show HEAD:docs/guide.txt > untracked.txt; git show --stat > docs/guide.txt"),
+        (":", "git show HEAD:README.md > copy; { echo new; } > docs/guide.txt"),
+        (CLEAN, "git show HEAD~:docs/guide.txt > docs/guide.txt; git show HEAD:docs/guide.txt > docs/guide.txt"),
+        (IGNORED, "git worktree add -q private/wt && rm -rf private"),
         ("git clone -q . build/c; echo x >> build/c/README.md", "rm -rf build/c"),
     ];
     for (setup, command) in cases {

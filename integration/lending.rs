@@ -46,6 +46,16 @@ fn yes_works_for_each_kind_of_access() {
 }
 
 #[test]
+fn a_lent_socket_has_the_name_that_its_server_gave_it() {
+    let home = Home::new();
+    home.config("[[path]]\nmatch = [\"~/other/*.socket\"]\nverdict = \"allow\"");
+    let server = "import socket, sys; server = socket.socket(1); server.bind(sys.argv[1]); server.listen()
+socket.socket(1).connect(server.getsockname())";
+    home.guarded(&format!("python3 -c '{server}' ~/other/a.socket && python3 -c '{server}' ../other/b.socket"))
+        .silent();
+}
+
+#[test]
 fn yes_covers_only_what_was_shown() {
     for text in [
         "rm ~/a; f=~/b; rm $f",

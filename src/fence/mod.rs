@@ -10,7 +10,7 @@ use crate::effects::Access;
 use crate::path::Canonical;
 use crate::sys;
 use anyhow::{Context, Result};
-use landlock::{ABI, Access as _, AccessFs, BitFlags, Ruleset, RulesetAttr};
+use landlock::{ABI, Access as _, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr};
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use nix::sys::resource::{Resource, getrlimit};
 use std::fmt;
@@ -65,6 +65,18 @@ fn rights(access: Access) -> Rights {
 pub fn open_without_links(path: &Canonical, flags: OFlag, mode: u32) -> nix::Result<OwnedFd> {
     let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC).mode(nix::sys::stat::Mode::from_bits_truncate(mode));
     openat2(AT_FDCWD, path.as_path(), how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS))
+}
+
+/// `bind` takes only a path, and follows links. This runs it in a thread that no link can lead out of the folder.
+pub fn making_sockets_only_in(folder: &OwnedFd, bind: impl FnOnce() -> nix::Result<()> + Send) -> nix::Result<()> {
+    let enter_fence = || {
+        let ruleset = Ruleset::default().handle_access(AccessFs::MakeSock)?.create()?;
+        ruleset.add_rule(PathBeneath::new(folder, AccessFs::MakeSock))?.restrict_self()
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, || enter_fence().ok().map(|_| bind()));
+        thread.ok().and_then(|thread| thread.join().ok()?).unwrap_or(Err(nix::Error::EACCES))
+    })
 }
 
 impl Plan {

@@ -5,7 +5,7 @@
 use super::call::FileCall;
 use super::gate::Request;
 use crate::context::Process;
-use crate::fence::open_without_links;
+use crate::fence::{making_sockets_only_in, open_without_links};
 use crate::path::{Canonical, PathValue};
 use crate::wire::{op, state};
 use nix::errno::Errno;
@@ -68,7 +68,12 @@ pub fn perform(request: &Request, call: &FileCall) -> nix::Result<Option<OwnedFd
             let (socket, folder) = (request.descriptors.first().ok_or(Errno::EINVAL)?, folder_of(path)?);
             // The file takes its mode from the socket.
             nix::sys::stat::fchmod(socket, Mode::from_bits_truncate(mode()))?;
-            bind(socket.as_raw_fd(), &UnixAddr::new(&Path::new(&path_of(&folder)).join(path.name()))?)
+            // A server reads the name back to tell its clients, so it has to be one that works for them.
+            let typed = Path::new(call.path.typed().as_os_str());
+            match UnixAddr::new(if typed.is_absolute() { typed } else { path.as_path() }) {
+                Ok(name) => making_sockets_only_in(&folder, || bind(socket.as_raw_fd(), &name)),
+                Err(_) => bind(socket.as_raw_fd(), &UnixAddr::new(&Path::new(&path_of(&folder)).join(path.name()))?),
+            }
         }
         _ => Err(Errno::EACCES),
     }

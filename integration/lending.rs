@@ -56,6 +56,13 @@ socket.socket(1).connect(server.getsockname())";
 }
 
 #[test]
+fn a_static_program_can_make_files_in_a_temp_folder_that_holds_the_home() {
+    let home = Home::new().with("TMPDIR", "/var/tmp");
+    let ran = home.guarded("f=$(busybox mktemp) && echo a > $f && busybox cat $f && rm $f && rmdir ${f%/*}");
+    assert!(crate::support::is_nested() || ran.silent() == "a\n");
+}
+
+#[test]
 fn yes_covers_only_what_was_shown() {
     for text in [
         "rm ~/a; f=~/b; rm $f",

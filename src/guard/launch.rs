@@ -6,7 +6,7 @@ use super::exec::Exec;
 use super::gate::{self, Request};
 use super::nesting::split_variable;
 use super::supervise::{self, Link};
-use super::widen::KEY_DAEMONS;
+use super::widen::{KEY_DAEMONS, Widening};
 use super::{Guard, lock, stand_in};
 use crate::context::Process;
 use crate::effects::Access;
@@ -106,7 +106,9 @@ impl Guard {
                 given.filter(|(name, _)| is_safe(name)).map(|(name, value)| [name, value].join("=".as_ref())).collect(),
             )
         } else {
-            let mut plan = self.wider_plan(request, exec, &mut made)?;
+            let Widening { mut plan, temp_folder } = self.widening(request, exec, &mut made)?;
+            let given = given.filter(|(name, _)| name != "TMPDIR" || temp_folder.is_none());
+            let given = given.chain(temp_folder.iter().map(|folder| ("TMPDIR".into(), folder.as_path().into())));
             // What was opened for this program is not for the hooked programs that it starts.
             let mut watched = self.watched.clone();
             let is_key_daemon = exec.executable.name.as_deref().is_some_and(|name| KEY_DAEMONS.contains(&name));

@@ -4,12 +4,15 @@ use super::Guard;
 use super::exec::Exec;
 use super::gate::Request;
 use super::program::Linkage;
+use crate::context::value_in;
 use crate::effects::{Access, Manner};
 use crate::fence::{Opening, Plan, Strength};
 use crate::judge::Subject;
-use crate::path::Canonical;
+use crate::path::{Canonical, Last};
 use crate::policy::FOLDERS_MADE_FOR;
 use nix::unistd::{AccessFlags, access};
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 
 /// They hide from `/proc` and bind sockets among their keys, so nothing can be lent to them call by call.
 pub(super) const KEY_DAEMONS: [&str; 3] = ["gpg-agent", "keyboxd", "dirmngr"];
@@ -22,9 +25,15 @@ fn make_folders(folder: &Canonical, made: &mut Vec<Canonical>) {
     made.extend(missing.into_iter().rev().filter(make));
 }
 
+pub struct Widening {
+    pub plan: Plan,
+    /// To be the command's `TMPDIR`.
+    pub temp_folder: Option<Canonical>,
+}
+
 impl Guard {
     /// `None` if the caller's fence, with what the hook can borrow, is enough.
-    pub(super) fn wider_plan(&self, request: &Request, exec: &Exec, made: &mut Vec<Canonical>) -> Option<Plan> {
+    pub(super) fn widening(&self, request: &Request, exec: &Exec, made: &mut Vec<Canonical>) -> Option<Widening> {
         let executable = exec.executable;
         let name = executable.name.as_deref();
         let programs = [executable.path.canonical()].into_iter().chain(&executable.program.interpreter);
@@ -59,12 +68,31 @@ impl Guard {
             let sockets = self.held_below(request.process, Access::Connect, &Canonical::root(), |_| true);
             openings.extend(sockets.into_iter().map(|path| Opening { path, access: Access::Connect }));
         }
-        let plan = Plan::new(&self.policy, Some(&actor), &openings);
+        let make_plan = || Plan::new(&self.policy, Some(&actor), &openings);
+        let mut plan = make_plan();
+        let temp_folder = cannot_borrow.then(|| self.make_own_temp_folder(exec, &plan)).flatten();
+        if let Some(folder) = &temp_folder {
+            made.push(folder.clone());
+            plan = make_plan();
+        }
         (is_out_of_reach
+            || temp_folder.is_some()
             || plan
                 .beyond(&self.plan)
                 .any(|path| !path.as_path().starts_with("/proc") && !path.as_path().starts_with("/dev")))
-        .then_some(plan)
+        .then_some(Widening { plan, temp_folder })
+    }
+
+    /// No fence lets anything be made directly in a temp folder that also holds something guarded, such as the home.
+    fn make_own_temp_folder(&self, exec: &Exec, plan: &Plan) -> Option<Canonical> {
+        let named = value_in(exec.environment, "TMPDIR").filter(|folder| !folder.is_empty());
+        let shared = exec.folder.resolve(named.unwrap_or("/tmp".as_ref()), Last::Follow);
+        if plan.opening_for(Access::Write, &shared).is_some() || !self.policy.is_scratch(&shared) {
+            return None;
+        }
+        let private = Permissions::from_mode(0o700);
+        let own = tempfile::Builder::new().prefix("guarded-bash-").permissions(private).tempdir_in(shared).ok()?;
+        Some(Canonical::from_kernel(own.keep()))
     }
 
     /// The paths in the arguments, all of which have been allowed by now.
@@ -87,7 +115,7 @@ impl Guard {
                 && !path.exists()
                 && std::fs::File::create_new(path).is_ok()
             {
-                _ = std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o644));
+                _ = std::fs::set_permissions(path, Permissions::from_mode(0o644));
             } else if let Some(folder) = folder {
                 let accesses = if access == Access::Write && path.exists() {
                     &[Access::Write, Access::Delete][..]

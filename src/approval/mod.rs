@@ -24,7 +24,7 @@ use terminal::Terminal;
 pub use message::{Progress, allow_command};
 pub use pass::Pass;
 pub use question::{Answer, Item, Question, distinct};
-pub use rescue::{remember_terminal, rescue_terminal, rescue_terminal_after};
+pub use rescue::{remember_terminal, rescue_terminal, rescue_terminal_unless_taken};
 pub use wrapper::as_typed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

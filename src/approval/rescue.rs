@@ -5,7 +5,7 @@ use crate::sys;
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
-use nix::unistd::{getpgrp, tcsetpgrp};
+use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
 use std::sync::{Mutex, MutexGuard};
 
 pub(super) struct Rescue {
@@ -23,15 +23,22 @@ pub(super) fn pending() -> MutexGuard<'static, Rescue> {
 
 /// bash dies with its guard, and cannot switch its line editing off first.
 pub fn remember_terminal() {
-    let is_ours = nix::unistd::tcgetpgrp(std::io::stdin()) == Ok(getpgrp());
+    let is_ours = tcgetpgrp(std::io::stdin()) == Ok(getpgrp());
     pending().at_start = tcgetattr(std::io::stdin()).ok().filter(|_| is_ours);
 }
 
-/// For a guard whose stand-in was killed. `kill` ends the shell.
-pub fn rescue_terminal_after(kill: impl FnOnce()) {
-    let is_ours = std::fs::File::open("/dev/tty").is_ok_and(|terminal| super::terminal::is_ours(&terminal));
-    kill();
-    if is_ours {
+/// For a guard whose stand-in was killed, once its shell is dead. The foreground may be a job that has just ended.
+pub fn rescue_terminal_unless_taken() {
+    let Some(foreground) = std::fs::File::open("/dev/tty").ok().and_then(|terminal| tcgetpgrp(terminal).ok()) else {
+        return;
+    };
+    let guard = Process::current();
+    let is_strangers = |process: Process| {
+        process.status().is_some_and(|status| status.group == foreground)
+            && !process.lineage().any(|ancestor| ancestor == guard)
+            && process.is_alive()
+    };
+    if foreground == getpgrp() || !Process::all().any(is_strangers) {
         rescue_terminal();
     }
 }

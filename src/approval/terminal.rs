@@ -22,7 +22,7 @@ pub struct Terminal {
 }
 
 /// Whether the guard or one of its jobs is in the foreground.
-pub fn is_ours(terminal: &File) -> bool {
+fn is_ours(terminal: &File) -> bool {
     let is_in = |process: &Process, group| process.status().is_some_and(|status| status.group == group);
     tcgetpgrp(terminal)
         .is_ok_and(|group| group == getpgrp() || Process::current().descendants().iter().any(|own| is_in(own, group)))

@@ -56,6 +56,10 @@ impl Process {
         })
     }
 
+    pub fn is_alive(self) -> bool {
+        self.status().is_some_and(|status| !status.is_dead)
+    }
+
     /// This process, its parent, and so on.
     pub fn lineage(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |process| {

@@ -122,14 +122,7 @@ impl Guard {
         }
         let below = top.descendants();
         sys::send_signal(top.0, REFUSED_SIGNAL);
-        kill_all(|| {
-            [*top]
-                .iter()
-                .chain(&below)
-                .copied()
-                .filter(|process| process.status().is_some_and(|status| !status.is_dead))
-                .collect()
-        });
+        kill_all(|| [*top].iter().chain(&below).copied().filter(|process| process.is_alive()).collect());
     }
 
     fn is_interactive_shell(&self, process: Process) -> bool {
@@ -147,7 +140,7 @@ impl Guard {
 }
 
 /// Parents go first, so that none lives to see a child die and carry on.
-fn kill_all(living: impl Fn() -> Vec<Process>) {
+pub(super) fn kill_all(living: impl Fn() -> Vec<Process>) {
     for _ in 0..1000 {
         if living().iter().filter(|process| sys::send_signal(process.0, libc::SIGKILL)).count() == 0 {
             return;

@@ -81,7 +81,8 @@ impl Link {
             guard.approver.interrupt();
             // The main thread needs this before it can end the guard.
             let _run = super::lock(&guard.run);
-            crate::approval::rescue_terminal_after(|| _ = sys::send_signal(shell.0, libc::SIGKILL));
+            super::refuse::kill_all(|| shell.is_alive().then_some(*shell).into_iter().collect());
+            crate::approval::rescue_terminal_unless_taken();
         }
     }
 

@@ -14,7 +14,6 @@ use anyhow::{Result, ensure};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sched::{sched_getaffinity, sched_setaffinity};
 use nix::sys::socket::{SockFlag, accept4};
-use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
@@ -54,9 +53,7 @@ impl Held {
     pub fn release(self, listener: &OwnedFd, gate: &Gate, ruleset: Option<&OwnedFd>) -> Result<Pid> {
         let request = loop {
             if poll(&mut [PollFd::new(listener.as_fd(), PollFlags::POLLIN)], 10u8)? == 0 {
-                let status =
-                    waitid(Id::Pid(self.pid), WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT);
-                ensure!(status == Ok(WaitStatus::StillAlive), "it ended before the hook had loaded");
+                ensure!(!sys::has_ended(self.pid), "it ended before the hook had loaded");
                 continue;
             }
             let request = Request::read(accept4(listener, SockFlag::SOCK_CLOEXEC)?.into(), &mut [0; 64]);

@@ -8,6 +8,7 @@ use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 use std::io::Read;
+use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 
@@ -44,11 +45,14 @@ fn follow(link: &UnixStream, signals: &SignalFd, guard: Option<Pid>) -> Option<(
     let mut watched = [link.as_fd(), signals.as_fd()].map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN));
     _ = poll(&mut watched, PollTimeout::NONE);
     if watched[0].any() != Some(true) {
-        if let Some(signal) =
-            signals.read_signal().ok().flatten().filter(|signal| signal.ssi_signo as i32 != libc::SIGCHLD)
-        {
-            let sender = if signal.ssi_code == libc::SI_KERNEL { -1 } else { signal.ssi_pid as i32 };
-            send(link, [SIGNALLED, signal.ssi_signo as i32, sender]);
+        match signals.read_signal().ok().flatten() {
+            Some(signal) if signal.ssi_signo as i32 != libc::SIGCHLD => {
+                let sender = if signal.ssi_code == libc::SI_KERNEL { -1 } else { signal.ssi_pid as i32 };
+                send(link, [SIGNALLED, signal.ssi_signo as i32, sender]);
+            }
+            // A child of the guard that was stopped before its exec would keep the link open.
+            _ if guard.is_some_and(sys::has_ended) => _ = link.shutdown(Shutdown::Read),
+            _ => {}
         }
         return Some(());
     }

@@ -9,6 +9,7 @@ mod split;
 
 use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use std::fs::File;
 use std::num::NonZeroUsize;
@@ -75,6 +76,12 @@ pub fn wait_for(pid: Option<Pid>, options: i32) -> nix::Result<(Pid, i32)> {
     // SAFETY: `status` is writable.
     let found = Errno::result(unsafe { libc::waitpid(pid.map_or(-1, Pid::as_raw), &mut status, options) })?;
     Ok((Pid::from_raw(found), status))
+}
+
+/// Whether a child has ended. It is left to be reaped.
+pub fn has_ended(child: Pid) -> bool {
+    let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    waitid(Id::Pid(child), flags) != Ok(WaitStatus::StillAlive)
 }
 
 /// Each resource's soft and hard limit.

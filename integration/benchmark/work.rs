@@ -56,7 +56,7 @@ pub fn all() -> Vec<Work> {
         Work {
             prepare: copy_c_project,
             reset: "rm -f c/*.o",
-            ..work("make: tree-sitter's C library", TimesBash(1.03), 7, "make -s -C c")
+            ..work("make: tree-sitter's C library", TimesBash(1.03), 15, "make -s -C c")
         },
         Work {
             prepare: |home| plant_tree(home, &own_sources()),

@@ -19,7 +19,8 @@ fn two_hundred_shells_lose_no_grant_and_no_entry() {
 #[test]
 fn make_with_32_jobs_and_with_few_descriptors() {
     for limit in ["ulimit -n 32", ":"] {
-        let home = strict_home();
+        // The temp folder holds the home, so the guard has to start each static program itself.
+        let home = strict_home().with("TMPDIR", "/var/tmp");
         home.write(
             "project/Makefile",
             "all: $(addprefix build/,$(shell seq 96))\nbuild/%:\n\t@cp README.md $@.tmp && busybox mv $@.tmp $@ && chmod 600 $@

@@ -6,7 +6,7 @@ use super::exec::Exec;
 use super::gate::{self, Request};
 use super::nesting::split_variable;
 use super::supervise::{self, Link};
-use super::widen::{KEY_DAEMONS, Widening};
+use super::widen::{KEY_DAEMONS, MadeFolders, Widening};
 use super::{Guard, lock, stand_in};
 use crate::context::Process;
 use crate::effects::Access;
@@ -32,6 +32,7 @@ use std::sync::Arc;
 pub struct Launches {
     issued: u32,
     tickets: HashMap<u32, Ticket>,
+    starting: usize,
     stand_ins: HashMap<Process, Process>,
 }
 
@@ -42,8 +43,7 @@ struct Ticket {
     environment: Vec<OsString>,
     folder: Canonical,
     ruleset: Option<OwnedFd>,
-    /// Made for the fence's sake, and removed again if they stay empty.
-    made: Vec<Canonical>,
+    made: MadeFolders,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -58,6 +58,20 @@ struct Inheritance {
 impl Launches {
     pub fn stand_in_for(&self, command: Process) -> Option<Process> {
         self.stand_ins.get(&command).copied()
+    }
+
+    /// Whether one more would leave half of the guard's descriptors for questions.
+    fn has_room(&mut self) -> bool {
+        const DESCRIPTORS_TO_START: usize = 12;
+        let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(limit, _)| limit as usize);
+        let fits = |this: &Self| {
+            let starting = this.tickets.len() + this.starting;
+            (starting + 1) * DESCRIPTORS_TO_START + this.stand_ins.len() <= (limit / 2).max(DESCRIPTORS_TO_START)
+        };
+        if !fits(self) {
+            self.tickets.retain(|_, ticket| ticket.asker.is_alive());
+        }
+        fits(self)
     }
 }
 
@@ -88,7 +102,7 @@ pub fn claim(ticket: &str, mask: Signals) -> Result<std::convert::Infallible> {
 impl Guard {
     /// A ticket, if the command cannot do what it was allowed from where its caller is.
     pub(super) fn ticket_for(&self, request: &Request, exec: &Exec, mode: u8) -> Option<u32> {
-        let (program, mut made) = (exec.executable.path.canonical(), Vec::new());
+        let (program, mut made) = (exec.executable.path.canonical(), MadeFolders::default());
         let is_control = self.own_program.parent().is_some_and(|folder| folder.entry("guarded-bashctl") == *program);
         let is_unfenced = exec.reach() == Some(Reach::Unfenced)
             && (is_control || exec.executable.name.is_some() && self.strength > Strength::NONE);
@@ -134,6 +148,8 @@ impl Guard {
             made,
         };
         let mut launches = lock(&self.launches);
+        // Most commands do as well in their caller's fence.
+        (is_unfenced || launches.has_room()).then_some(())?;
         launches.issued += 1;
         let number = launches.issued;
         launches.tickets.insert(number, ticket);
@@ -144,13 +160,16 @@ impl Guard {
         let is_askers = |ticket: &Ticket| {
             request.may_borrow() && request.process.lineage().take(2).any(|process| process == ticket.asker)
         };
-        let ticket = lock(&self.launches).tickets.remove(&request.header.count);
-        let Some(mut ticket) = ticket.filter(is_askers) else { return };
+        let mut launches = lock(&self.launches);
+        let Some(mut ticket) = launches.tickets.remove(&request.header.count).filter(is_askers) else { return };
+        launches.starting += 1;
+        drop(launches);
         _ = request.connection.set_read_timeout(None);
         let started = self.start_for(&request, &ticket);
         let Request { process, connection, descriptors, .. } = request;
         let link = Arc::new(Link::new(connection, process, false));
         drop((descriptors, ticket.ruleset.take()));
+        lock(&self.launches).starting -= 1;
         let status = match started {
             Ok(command) => {
                 lock(&self.launches).stand_ins.insert(command, process);
@@ -168,7 +187,7 @@ impl Guard {
                 REFUSED_STATUS << 8
             }
         };
-        ticket.made.iter().rev().for_each(|folder| _ = std::fs::remove_dir(folder));
+        drop(ticket.made);
         link.report_end(status, false);
         supervise::wake_main_thread();
     }

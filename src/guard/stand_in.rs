@@ -31,7 +31,7 @@ pub fn receive(mut link: &UnixStream) -> Option<[i32; 3]> {
 /// `guard` is this process's child, if it is. Every signal is blocked.
 pub fn stand_in(link: UnixStream, guard: Option<Pid>) -> ! {
     // Only stderr stays open, to say so if the guard dies.
-    sys::release_all_but(&[link.as_raw_fd()]);
+    sys::release_all_but(&mut [link.as_raw_fd()]);
     if let Ok(signals) = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK) {
         while follow(&link, &signals, guard).is_some() {}
     }

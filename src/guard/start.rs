@@ -143,7 +143,7 @@ fn guard(
     drop(ruleset);
     nix::sys::stat::umask(nix::sys::stat::Mode::empty());
     let own = [listener.as_fd(), link.as_fd()].into_iter().chain(guard.approver.descriptor());
-    sys::release_all_but(&own.map(|own| own.as_raw_fd()).collect::<Vec<_>>());
+    sys::release_all_but(&mut own.map(|own| own.as_raw_fd()).collect::<Vec<_>>());
     _ = std::env::set_current_dir("/");
     sys::return_free_memory();
     // Many runs end without a question, and threads would only slow their end.

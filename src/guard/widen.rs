@@ -17,12 +17,22 @@ use std::os::unix::fs::PermissionsExt;
 /// They hide from `/proc` and bind sockets among their keys, so nothing can be lent to them call by call.
 pub(super) const KEY_DAEMONS: [&str; 3] = ["gpg-agent", "keyboxd", "dirmngr"];
 
-fn make_folders(folder: &Canonical, made: &mut Vec<Canonical>) {
+/// Made for a fence's sake, and removed again if they stay empty.
+#[derive(Default)]
+pub struct MadeFolders(Vec<Canonical>);
+
+impl Drop for MadeFolders {
+    fn drop(&mut self) {
+        self.0.iter().rev().for_each(|folder| _ = std::fs::remove_dir(folder));
+    }
+}
+
+fn make_folders(folder: &Canonical, made: &mut MadeFolders) {
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
     let make = |folder: &Canonical| {
         nix::unistd::mkdir(folder.as_path(), nix::sys::stat::Mode::from_bits_truncate(0o755)).is_ok()
     };
-    made.extend(missing.into_iter().rev().filter(make));
+    made.0.extend(missing.into_iter().rev().filter(make));
 }
 
 pub struct Widening {
@@ -33,7 +43,7 @@ pub struct Widening {
 
 impl Guard {
     /// `None` if the caller's fence, with what the hook can borrow, is enough.
-    pub(super) fn widening(&self, request: &Request, exec: &Exec, made: &mut Vec<Canonical>) -> Option<Widening> {
+    pub(super) fn widening(&self, request: &Request, exec: &Exec, made: &mut MadeFolders) -> Option<Widening> {
         let executable = exec.executable;
         let name = executable.name.as_deref();
         let programs = [executable.path.canonical()].into_iter().chain(&executable.program.interpreter);
@@ -72,7 +82,7 @@ impl Guard {
         let mut plan = make_plan();
         let temp_folder = cannot_borrow.then(|| self.make_own_temp_folder(exec, &plan)).flatten();
         if let Some(folder) = &temp_folder {
-            made.push(folder.clone());
+            made.0.push(folder.clone());
             plan = make_plan();
         }
         (is_out_of_reach

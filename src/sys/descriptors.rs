@@ -30,11 +30,10 @@ pub fn release(descriptors: &[RawFd]) {
 }
 
 /// Lets go of all but stderr and `own`, which have to be the only ones that the program has open.
-pub fn release_all_but(own: &[RawFd]) {
+pub fn release_all_but(own: &mut [RawFd]) {
     let mut first = 3;
-    let mut kept = own.to_vec();
-    kept.sort_unstable();
-    for next in kept.into_iter().chain([RawFd::MAX]) {
+    own.sort_unstable();
+    for next in own.iter().copied().chain([RawFd::MAX]) {
         // SAFETY: by the caller's promise, no Rust value owns a descriptor in this range.
         if first < next && unsafe { libc::syscall(libc::SYS_close_range, first, next - 1, 0) } != 0 {
             release(&inherited_descriptors().into_iter().filter(|&number| number > 2).collect::<Vec<_>>());

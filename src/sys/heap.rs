@@ -12,18 +12,33 @@ pub fn prefer_one_heap() {
     }
 }
 
+/// Where the next values will go.
+pub(super) struct FreeHeap {
+    start: usize,
+    length: usize,
+}
+
+impl FreeHeap {
+    pub fn find(wanted: usize) -> Self {
+        const PAGE: usize = 4096;
+        // The heap grows to make room, and stays so.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(wanted.min(LARGEST_ON_HEAP / 2))));
+        let probe = std::hint::black_box(Box::new([0u8; 2000]));
+        let start = probe.as_ptr().addr() & !(PAGE - 1);
+        // SAFETY: `sbrk(0)` only reports.
+        let end = unsafe { libc::sbrk(0) }.addr();
+        Self { start, length: end.saturating_sub(start).min(wanted) }
+    }
+
+    pub fn map(&self) {
+        // SAFETY: the advice changes no content, and a kernel that does not know it ignores it.
+        unsafe { libc::madvise(std::ptr::without_provenance_mut(self.start), self.length, libc::MADV_POPULATE_WRITE) };
+    }
+}
+
 /// Maps this much of the heap's free part in one call.
 pub fn map_heap(wanted: usize) {
-    const PAGE: usize = 4096;
-    // The heap grows to make room, and stays so.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(wanted.min(LARGEST_ON_HEAP / 2))));
-    let probe = std::hint::black_box(Box::new([0u8; 2000]));
-    let start = probe.as_ptr().map_addr(|address| address & !(PAGE - 1));
-    // SAFETY: `sbrk(0)` only reports. The advice changes no content, and a kernel that does not know it ignores it.
-    unsafe {
-        let free = libc::sbrk(0).addr().saturating_sub(start.addr());
-        libc::madvise(start.cast_mut().cast(), free.min(wanted), libc::MADV_POPULATE_WRITE);
-    }
+    FreeHeap::find(wanted).map();
 }
 
 /// A long script or command takes megabytes, which the guard would otherwise hold for as long as it lives.

@@ -1,11 +1,13 @@
 //! Becomes two processes that share their memory. A `fork` would copy it, fault it in again and tear it down twice.
 
+use super::heap::FreeHeap;
 use nix::errno::Errno;
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use std::convert::Infallible;
 use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -21,8 +23,8 @@ static PARENT: AtomicI32 = AtomicI32::new(0);
 /// every signal blocked.
 ///
 /// The child takes over this thread's stack and thread-local storage, so this thread never runs again, and `parent`
-/// gets a thread of its own. Should that be killed as it starts it could leave the heap locked, so the child dies with it
-/// until it calls [`outlive_parent`].
+/// gets a thread of its own. The child may be killed with the heap locked, so `parent` must not need the heap to notice.
+/// The child dies with this process until it calls [`outlive_parent`].
 pub fn split(
     parent: fn(UnixStream, Pid) -> !,
     child: impl FnOnce(UnixStream) -> Infallible,
@@ -30,13 +32,7 @@ pub fn split(
     let (near, far) = UnixStream::pair()?;
     PARENT.store(Pid::this().as_raw(), Ordering::SeqCst);
     let parents_end = near.as_raw_fd();
-    std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
-        super::map_heap(HEAP_NEEDED_AT_START);
-        while CHILD.load(Ordering::SeqCst) == 0 {
-            futex(libc::FUTEX_WAIT, 0);
-        }
-        parent(near, Pid::from_raw(CHILD.load(Ordering::SeqCst)))
-    })?;
+    start_thread(Parent { work: parent, link: near, heap: FreeHeap::find(HEAP_NEEDED_AT_START) })?;
     let mut child = Some((child, far, parents_end));
     start_below(&mut child)?;
     futex(libc::FUTEX_WAKE, 1);
@@ -44,6 +40,33 @@ pub fn split(
         // SAFETY: with every signal blocked it never returns, and so never sets the errno that is now the child's.
         unsafe { libc::syscall(libc::SYS_ppoll, 0, 0, 0, 0, 0) };
     }
+}
+
+struct Parent {
+    work: fn(UnixStream, Pid) -> !,
+    link: UnixStream,
+    heap: FreeHeap,
+}
+
+/// Not through std, whose threads use the heap as they start.
+fn start_thread(parent: Parent) -> std::io::Result<()> {
+    extern "C" fn run(parent: *mut c_void) -> *mut c_void {
+        // SAFETY: it is the box below, which nothing else reads and which is never freed.
+        let Parent { work, link, heap } = unsafe { parent.cast::<Parent>().read() };
+        heap.map();
+        while CHILD.load(Ordering::SeqCst) == 0 {
+            futex(libc::FUTEX_WAIT, 0);
+        }
+        work(link, Pid::from_raw(CHILD.load(Ordering::SeqCst)))
+    }
+    let (mut thread, mut attributes) = (0, MaybeUninit::uninit());
+    // SAFETY: the attributes are initialised before they are used, and hold nothing to free.
+    let error = unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), 128 << 10);
+        libc::pthread_create(&mut thread, attributes.as_ptr(), run, Box::into_raw(Box::new(parent)).cast())
+    };
+    if error == 0 { Ok(()) } else { Err(std::io::Error::from_raw_os_error(error)) }
 }
 
 fn start_below<Work: FnOnce(UnixStream) -> Infallible>(

@@ -95,7 +95,7 @@ fn restore(record: &Record, is_forced: bool) -> Result<ExitCode> {
         };
         let mut keep = || -> Result<()> {
             let record = replaced.take().map_or_else(|| Record::begin(&policy, "guarded-bashctl undo"), Ok)?;
-            replaced.insert(record).add(std::slice::from_ref(path), &[])
+            replaced.insert(record).add(std::slice::from_ref(path), &[], false)
         };
         assessor.is_committed(path, &mut snapshots) || (is_forced || stdin().is_terminal() && asks()) && keep().is_ok()
     };

@@ -100,7 +100,7 @@ impl Guard {
             .map_or_else(|| Record::begin(&self.policy, if self.is_interactive { command } else { &self.command }), Ok)
             .and_then(|mut record| {
                 let before = record.bytes;
-                let added = record.add(&stake.paths, &stake.notes);
+                let added = record.add(&stake.paths, &stake.notes, stake.needs_copies);
                 if is_new || record.bytes >> 16 != before >> 16 {
                     record.make_room(&self.policy);
                 }

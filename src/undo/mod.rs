@@ -126,13 +126,13 @@ impl Record {
     }
 
     /// Keeps all that can be kept, and reports the first path that could not.
-    pub fn add(&mut self, paths: &[Canonical], notes: &[String]) -> Result<()> {
+    pub fn add(&mut self, paths: &[Canonical], notes: &[String], needs_copies: bool) -> Result<()> {
         let (folder, mut failure) = (self.folder(), None);
         let mut items: Vec<_> = notes.iter().map(|text| Item::Note { text: text.clone() }).collect();
         let mut bytes = self.bytes;
         for path in paths {
             self.items += 1;
-            match keep(path, &folder, self.items, &mut bytes).with_context(|| escaped(path)) {
+            match keep(path, &folder, self.items, needs_copies, &mut bytes).with_context(|| escaped(path)) {
                 Ok(item) => items.push(item),
                 Err(error) => failure = failure.or(path.exists().then_some(error)),
             }
@@ -178,7 +178,7 @@ fn copy(source: &Path, fresh: &Path) -> std::io::Result<File> {
     Ok(copy)
 }
 
-fn keep(path: &Canonical, folder: &Path, number: usize, bytes: &mut u64) -> Result<Item> {
+fn keep(path: &Canonical, folder: &Path, number: usize, needs_copy: bool, bytes: &mut u64) -> Result<Item> {
     let held = File::from(crate::fence::open_without_links(path, OFlag::O_PATH | OFlag::O_NOFOLLOW, 0)?);
     let (file, stored) = (held.metadata()?, Stored::new(path));
     let (mode, owner) = (file.mode() & 0o7777, [file.uid(), file.gid()]);
@@ -200,7 +200,7 @@ fn keep(path: &Canonical, folder: &Path, number: usize, bytes: &mut u64) -> Resu
         )
     };
     // Through a second name, a linked file could still be changed.
-    if file.nlink() > 1 || link().is_err() {
+    if needs_copy || file.nlink() > 1 || link().is_err() {
         self::copy(&source, &copy)?;
     }
     *bytes += file.len();

@@ -167,6 +167,7 @@ impl Overwrite<'_> {
 impl Assessor<'_> {
     /// Even if this run made it: an edit of a moment ago is no scratch file.
     pub(super) fn keep_file(&self, path: &Canonical, stake: &mut Stake) {
+        stake.needs_copies = true;
         Assessor::new(self.policy, self.strength, None).keep_tree(path, &Status::default(), true, stake);
     }
 }

@@ -37,6 +37,8 @@ pub struct Stake {
     pub losses: Vec<String>,
     /// Files, links and folders to keep, each folder before its content.
     pub paths: Vec<Canonical>,
+    /// The files may live on, under another name or with other content, so a link to them would keep nothing.
+    pub needs_copies: bool,
     /// How to bring back commits.
     pub notes: Vec<String>,
     bytes: u64,

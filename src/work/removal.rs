@@ -63,6 +63,7 @@ impl Assessor<'_> {
         let is_output =
             |path: &Canonical| self.policy.workspace().folders.iter().any(|top| is_named_as_output(path, top));
         if destinations.iter().any(|path| self.policy.is_scratch(path.canonical())) {
+            stake.needs_copies = true;
             doomed.append(&mut moved);
         } else if destinations.iter().any(|path| is_output(path.canonical())) {
             moved.retain(|path| !is_output(path));
@@ -80,6 +81,7 @@ impl Assessor<'_> {
         let mut own = Stake::default();
         self.remove_all(paths, folder, &|| false, &mut own);
         if own.bytes <= MOST_BYTES.min(self.policy.settings.undo_bytes) && own.paths.len() <= MOST_FILES_KEPT {
+            stake.needs_copies = true;
             stake.paths.append(&mut own.paths);
             stake.bytes += own.bytes;
         }

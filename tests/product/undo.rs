@@ -16,6 +16,8 @@ fn brings_back_what_a_silent_command_took() {
         "find . -name 'un*.txt' -delete; unlink docs/guide.txt",
         "python3 -c 'import os; os.remove(\"untracked.txt\"); os.remove(\"docs/guide.txt\")'",
         "mv untracked.txt docs build/; rm -r build",
+        "mv untracked.txt docs/guide.txt build; echo > build/guide.txt; gzip build/untracked.txt",
+        "d=$(mktemp -d); mv untracked.txt docs $d; echo > $d/docs/guide.txt; gzip $d/untracked.txt; rm -r $d",
         "git diff | git apply -R; rm untracked.txt",
         "git diff | patch -sRp1; rm untracked.txt",
         "mv README.md docs/guide.txt; mv package.json untracked.txt; rm untracked.txt docs/guide.txt",
@@ -36,6 +38,7 @@ fn brings_back_what_a_silent_command_took() {
 fn brings_back_what_an_approved_command_took() {
     for (command, file) in [
         ("git reset --hard", "project/docs/guide.txt"),
+        ("git show HEAD:docs/guide.txt > docs/guide.txt", "project/docs/guide.txt"),
         ("git clean -fd", "project/untracked.txt"),
         ("rm -r ~/other", "other/src/main.c"),
     ] {

@@ -12,6 +12,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 pub const FORCE: &str = "-f --force";
+pub const UNREADABLE: &str = "may discard edits: the repository's state cannot be read";
 const UNFINISHED: [&str; 6] =
     ["MERGE_HEAD", "SQUASH_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
 
@@ -121,9 +122,7 @@ impl Overwrite<'_> {
         }
         let Some(status) = git.status(self.pathspecs) else {
             let is_repository = git.line(["rev-parse", "--is-inside-work-tree"]).is_some_and(|answer| answer == "true");
-            stake
-                .losses
-                .extend(is_repository.then(|| "may discard edits: the repository's state cannot be read".into()));
+            stake.losses.extend(is_repository.then(|| UNREADABLE.into()));
             return None;
         };
         let is_replaced = |standing| {

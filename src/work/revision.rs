@@ -1,5 +1,6 @@
 //! `git show HEAD:file > file`, which is a checkout in other words. The shell empties the file before git starts.
 
+use super::discard::UNREADABLE;
 use super::git::{Git, literal, work_tree_around};
 use super::{Assessor, Stake};
 use crate::path::Canonical;
@@ -21,7 +22,12 @@ impl Assessor<'_> {
     pub fn replacement_by_revision(&self, path: &Canonical) -> Option<Stake> {
         let top = work_tree_around(&path.parent()?).filter(|top| !self.policy.is_scratch(top))?;
         let (mut git, mut stake) = (Git::at(self, &top)?, Stake::default());
-        git.status(&[literal(path)])?.is_edited(path).then_some(())?;
+        let Some(status) = git.status(&[literal(path)]) else {
+            self.keep_file(path, &mut stake);
+            stake.losses.push(UNREADABLE.into());
+            return Some(stake);
+        };
+        status.is_edited(path).then_some(())?;
         // One revision may follow another into the same file.
         let blob = git.line([OsStr::new("hash-object"), "--".as_ref(), path.as_ref()]);
         if blob.is_none_or(|blob| git.run(["cat-file", "-e", &blob]).is_none()) {

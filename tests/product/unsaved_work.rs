@@ -122,6 +122,18 @@ fn is_silent_when_nothing_is_at_stake() {
 }
 
 #[test]
+fn asks_when_git_cannot_tell_what_would_be_lost() {
+    for setup in ["printf '#!/bin/sh\\nkill -9 $$' > ~/.local/bin/git; chmod +x ~/.local/bin/git", "echo > .git/index"]
+    {
+        for command in ["git reset --hard", "git show HEAD:docs/guide.txt > docs/guide.txt"] {
+            let home = prepared(setup);
+            assert!(home.guarded(command).refused().contains("may discard"), "{setup}: {command}");
+            assert_eq!(home.read("project/docs/guide.txt"), "one\ntwo\nthree\nfour\n");
+        }
+    }
+}
+
+#[test]
 fn reading_the_repository_runs_none_of_its_code_outside_the_fence() {
     for abi in ["9", "0"] {
         let setup = "git config core.fsmonitor 'touch ~/monitor'; git config filter.x.clean 'touch ~/filter; cat'; echo '* filter=x' > .gitattributes; touch README.md";

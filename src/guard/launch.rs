@@ -102,12 +102,12 @@ pub fn claim(ticket: &str, mask: Signals) -> Result<std::convert::Infallible> {
 impl Guard {
     /// A ticket, if the command cannot do what it was allowed from where its caller is.
     pub(super) fn ticket_for(&self, request: &Request, exec: &Exec, mode: u8) -> Option<u32> {
-        let (program, mut made) = (exec.executable.path.canonical(), MadeFolders::default());
+        let program = exec.executable.path.canonical();
         let is_control = self.own_program.parent().is_some_and(|folder| folder.entry("guarded-bashctl") == *program);
         let is_unfenced = exec.reach() == Some(Reach::Unfenced)
             && (is_control || exec.executable.name.is_some() && self.strength > Strength::NONE);
         let given = exec.environment.iter().filter_map(split_variable);
-        let (ruleset, environment) = if is_unfenced && !self.is_nested {
+        let (ruleset, environment, made) = if is_unfenced && !self.is_nested {
             // Nothing from the workspace may be loaded into it, and libc must not echo a file for it.
             let is_safe = |name: &OsString| {
                 !name.as_bytes().starts_with(b"LD_")
@@ -115,12 +115,10 @@ impl Guard {
                         .iter()
                         .any(|own| name == own)
             };
-            (
-                None,
-                given.filter(|(name, _)| is_safe(name)).map(|(name, value)| [name, value].join("=".as_ref())).collect(),
-            )
+            let safe = given.filter(|(name, _)| is_safe(name));
+            (None, safe.map(|(name, value)| [name, value].join("=".as_ref())).collect(), MadeFolders::default())
         } else {
-            let Widening { mut plan, temp_folder } = self.widening(request, exec, &mut made)?;
+            let Widening { mut plan, temp_folder, made } = self.widening(request, exec)?;
             let given = given.filter(|(name, _)| name != "TMPDIR" || temp_folder.is_none());
             let given = given.chain(temp_folder.iter().map(|folder| ("TMPDIR".into(), folder.as_path().into())));
             // What was opened for this program is not for the hooked programs that it starts.
@@ -132,7 +130,7 @@ impl Guard {
                     .filter(|(access, _)| self.policy.plain_ruling(*access, path).verdict != Verdict::Allow)
                     .for_each(|&(_, kind)| watched.push(kind, path.as_bytes()));
             }
-            (Some(plan.build(self.strength).ok()??), self.gate.watching(&watched).environment(given, &[mode]))
+            (Some(plan.build(self.strength).ok()??), self.gate.watching(&watched).environment(given, &[mode]), made)
         };
         request.may_borrow().then_some(())?;
         // Outside the fence the judged file is run, whatever the typed path leads to by then.

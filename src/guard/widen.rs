@@ -39,11 +39,12 @@ pub struct Widening {
     pub plan: Plan,
     /// To be the command's `TMPDIR`.
     pub temp_folder: Option<Canonical>,
+    pub made: MadeFolders,
 }
 
 impl Guard {
     /// `None` if the caller's fence, with what the hook can borrow, is enough.
-    pub(super) fn widening(&self, request: &Request, exec: &Exec, made: &mut MadeFolders) -> Option<Widening> {
+    pub(super) fn widening(&self, request: &Request, exec: &Exec) -> Option<Widening> {
         let executable = exec.executable;
         let name = executable.name.as_deref();
         let programs = [executable.path.canonical()].into_iter().chain(&executable.program.interpreter);
@@ -66,14 +67,14 @@ impl Guard {
 
         let read = |path: &Canonical| Opening { path: path.clone(), access: Access::Read };
         let mut openings: Vec<_> = programs.chain([&self.hook.path, &self.own_program]).map(read).collect();
-        let mut actor = crate::policy::Actor::default();
+        let (mut actor, mut made) = (crate::policy::Actor::default(), MadeFolders::default());
         if cannot_borrow {
             actor = self.identity(name, exec.arguments.to_vec(), exec.environment, || Some(exec.folder.clone())).actor;
             actor.under = self.tools_above(request.process);
             made_for
                 .iter()
                 .flat_map(|(_, folders)| self.policy.expand(folders))
-                .for_each(|folder| make_folders(&folder, made));
+                .for_each(|folder| make_folders(&folder, &mut made));
             openings.extend(self.named_openings(exec));
             let sockets = self.held_below(request.process, Access::Connect, &Canonical::root(), |_| true);
             openings.extend(sockets.into_iter().map(|path| Opening { path, access: Access::Connect }));
@@ -90,7 +91,7 @@ impl Guard {
             || plan
                 .beyond(&self.plan)
                 .any(|path| !path.as_path().starts_with("/proc") && !path.as_path().starts_with("/dev")))
-        .then_some(Widening { plan, temp_folder })
+        .then_some(Widening { plan, temp_folder, made })
     }
 
     /// No fence lets anything be made directly in a temp folder that also holds something guarded, such as the home.

@@ -24,7 +24,7 @@ static PARENT: AtomicI32 = AtomicI32::new(0);
 ///
 /// The child takes over this thread's stack and thread-local storage, so this thread never runs again, and `parent`
 /// gets a thread of its own. The child may be killed with the heap locked, so `parent` must not need the heap to notice.
-/// The child dies with this process until it calls [`outlive_parent`].
+/// Until it calls [`outlive_parent`] the child dies with this process, so nothing starts for a caller who has killed it.
 pub fn split(
     parent: fn(UnixStream, Pid) -> !,
     child: impl FnOnce(UnixStream) -> Infallible,

@@ -1,12 +1,12 @@
 //! Tells build output and caches from other things that git ignores, such as notes, settings and data.
 
-use super::status::{Standing, Status, is_secret};
+use super::status::{Standing, Status, is_secret, walk_tree};
 use crate::path::Canonical;
 use crate::text::matches_wildcard;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::DirEntry;
 
 const CACHE_FOLDERS: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .tox .gradle .next";
 const OUTPUT_FOLDERS: &str = "build build-* *-build* _build .build dist out target bin obj coverage htmlcov _site \
@@ -76,6 +76,5 @@ impl Status {
 fn entries_outside_caches(root: &Canonical) -> impl Iterator<Item = DirEntry> {
     let is_cache =
         |entry: &DirEntry| entry.file_type().is_dir() && is_cache_folder(&Canonical::from_kernel(entry.path()));
-    let walk = WalkDir::new(root).follow_root_links(false).same_file_system(true).into_iter();
-    walk.filter_entry(move |entry| !is_cache(entry)).flatten()
+    walk_tree(root).filter_entry(move |entry| !is_cache(entry)).flatten()
 }

@@ -83,11 +83,16 @@ pub fn is_secret(path: &Canonical) -> bool {
     is_dotenv(path.name()) && path.as_path().symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
 }
 
+/// Follows no link, and enters no other file system.
+pub fn walk_tree(root: &Canonical) -> walkdir::IntoIter {
+    walkdir::WalkDir::new(root).follow_root_links(false).same_file_system(true).into_iter()
+}
+
 impl Assessor<'_> {
     /// Adds what is at and below a path to what is kept. `keeps_clean` is for when no repository will be left.
     pub(super) fn keep_tree(&self, root: &Canonical, status: &Status, keeps_clean: bool, stake: &mut Stake) {
         let (first, mut has_content) = (stake.paths.len(), false);
-        let mut walk = walkdir::WalkDir::new(root).follow_root_links(false).same_file_system(true).into_iter();
+        let mut walk = walk_tree(root);
         while let Some(entry) = walk.next() {
             let Some((path, file)) =
                 entry.ok().and_then(|entry| Some((Canonical::from_kernel(entry.path()), entry.metadata().ok()?)))

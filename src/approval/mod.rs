@@ -103,6 +103,10 @@ impl Approver {
         _ = interruption.read();
     }
 
+    pub fn is_asking(&self) -> bool {
+        self.turn.try_lock().is_err()
+    }
+
     /// Whether the guarded processes are stopped for a prompt.
     pub fn has_terminal(&self) -> bool {
         self.has_terminal.load(Ordering::SeqCst)

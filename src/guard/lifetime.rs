@@ -11,7 +11,7 @@ use crate::fence::{Opening, Plan, Strength, watch_list};
 use crate::path::Canonical;
 use crate::policy::Policy;
 use crate::sys;
-use crate::wire::{REFUSED_STATUS, entry};
+use crate::wire::entry;
 use crate::work::{REVISION_PRINTERS, RunStart};
 use anyhow::{Context, Result, ensure};
 use std::os::fd::OwnedFd;
@@ -88,7 +88,7 @@ impl Guard {
         let status = {
             let mut run = lock(&self.run);
             run.is_detached = true;
-            if run.was_refused { REFUSED_STATUS << 8 } else { status }
+            if run.was_refused { link.refused_status() } else { status }
         };
         if super::supervise::has_children() {
             if self.is_interactive && status != libc::SIGHUP {

@@ -120,7 +120,7 @@ fn guard(
         if let Err(refusal) = guard.approve_for_run(findings) {
             complain(&refusal.message(&guard.policy, &Progress::NothingRan));
             drop(held);
-            guard.finish(link, link.early_signal().unwrap_or(REFUSED_STATUS << 8));
+            guard.finish(link, link.refused_status());
         }
     }
 

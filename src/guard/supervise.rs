@@ -4,6 +4,7 @@ use super::Guard;
 use super::stand_in::{self, ENDED, SIGNALLED, STOPPED};
 use crate::context::Process;
 use crate::sys::{self, Signals};
+use crate::wire::REFUSED_STATUS;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -52,12 +53,17 @@ impl Link {
         let pending = Signals::pending();
         let missed =
             (1..=64).filter(|&signal| self.shares_group && pending.contains(signal) && signal != libc::SIGCHLD);
-        missed.chain(self.early_signal()).for_each(|signal| _ = sys::send_signal(command, signal));
+        missed.chain(self.take_early_signal()).for_each(|signal| _ = sys::send_signal(command, signal));
     }
 
-    /// A signal that came while the first question was open.
-    pub fn early_signal(&self) -> Option<i32> {
-        Some(self.early_signal.load(SeqCst)).filter(|&signal| signal != 0)
+    /// A signal that came before the command had started, or while a question was open.
+    fn take_early_signal(&self) -> Option<i32> {
+        Some(self.early_signal.swap(0, SeqCst)).filter(|&signal| signal != 0)
+    }
+
+    /// The wait status of a refused run. Where a signal ended the question, the run ends by that signal.
+    pub fn refused_status(&self) -> i32 {
+        self.take_early_signal().unwrap_or(REFUSED_STATUS << 8)
     }
 
     pub fn start_relaying(self: &Arc<Self>, guard: &'static Guard) {
@@ -92,7 +98,7 @@ impl Link {
         }
         let command = Pid::from_raw(self.command.load(SeqCst));
         let is_mild = MILD.contains(&signal);
-        if command.as_raw() == 0 && !is_mild {
+        if !is_mild && (command.as_raw() == 0 || guard.approver.is_asking()) {
             self.early_signal.store(signal, SeqCst);
         }
         if !is_mild && self.shares_group {

@@ -25,7 +25,7 @@ fn compile_hook(library: &Path) {
     rustc.args(["--target", &env::var("TARGET").expect("cargo sets TARGET")]);
     rustc.args(["-Copt-level=s", "-Cpanic=abort", "-Clto", "-Cstrip=symbols", "-Crelro-level=off"]);
     // Every program loads this library, and each segment costs it a mapping and a page fault.
-    rustc.args(["-Clink-arg=-nostartfiles", "-Clink-arg=-Wl,-Bsymbolic,-z,noseparate-code"]);
+    rustc.args(["-Clink-arg=-nostartfiles", "-Clink-arg=-Wl,-Bsymbolic,-z,noseparate-code,--spare-dynamic-tags=0"]);
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         rustc.arg(format!("-Clinker={linker}"));
     }

@@ -66,9 +66,9 @@ pub fn all() -> Vec<Work> {
             prepare: |home| plant_tree(home, &["text\n".into()]),
             ..work("grep: 100,000 files of 5 bytes", TimesBash(1.03), 11, search)
         },
-        work("500 execs of `true`", TimesBash(1.15), 15, &repeated(500, "/bin/true")),
-        work("500 execs of `cat`", TimesBash(1.15), 15, &repeated(500, "cat README.md")),
-        work("500 execs of `find`, each asked about", TimesBash(1.15), 15, &repeated(500, "find docs")),
+        work("500 execs of `true`", TimesBash(1.15), 41, &repeated(500, "/bin/true")),
+        work("500 execs of `cat`", TimesBash(1.15), 41, &repeated(500, "cat README.md")),
+        work("500 execs of `find`, each asked about", TimesBash(1.15), 41, &repeated(500, "find docs")),
         Work { prepare: make_configure, ..work("./configure", TimesBash(1.15), 7, "cd auto && ./configure") },
         work("20,000 redirections", TimesBash(1.5), 11, &repeated(20_000, "echo >> build/log")),
         work("a script of 2,000 lines", Aim::None, 30, &script),

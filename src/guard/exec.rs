@@ -138,11 +138,9 @@ impl Guard {
             report.findings.extend(under_alias);
         }
         let interpreter = executable.program.interpreter.clone().filter(Canonical::exists).map(PathValue::from);
-        for path in [&executable.path].into_iter().chain(&interpreter).filter(|path| path.canonical().exists()) {
-            report.findings.push(
-                judge.access(&Query { manner: Manner::Execute, ..Query::new(Access::Read, path, &Actor::shell()) }),
-            );
-        }
+        let program = Some(&executable.path).filter(|path| !executable.is_free && path.canonical().exists());
+        let runs = program.into_iter().chain(&interpreter).map(|path| judge.access(&Query::run(path, &Actor::shell())));
+        report.findings.extend(runs);
         report
     }
 

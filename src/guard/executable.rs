@@ -6,10 +6,12 @@ use super::{Guard, lock};
 use crate::context::Process;
 use crate::effects::program_name;
 use crate::path::{Canonical, Last, PathValue};
-use std::collections::HashMap;
+use crate::policy::{Actor, Query, Verdict};
+use foldhash::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 const MOST_REMEMBERED: usize = 2048;
@@ -19,12 +21,14 @@ pub struct Executable {
     pub program: Program,
     /// The table's name for it. `None` if a guarded command could have put it there.
     pub name: Option<String>,
+    /// The rules let it run, and no grant can change that.
+    pub is_free: bool,
     stamp: [i64; 4],
 }
 
 #[derive(Default)]
 pub struct Programs {
-    by_path: HashMap<PathBuf, Arc<Executable>>,
+    by_path: HashMap<OsString, Arc<Executable>>,
     /// What interpreters were started with, since they overwrite it with a title.
     pub arguments: HashMap<Process, (Canonical, Vec<OsString>)>,
     /// The newest comes first.
@@ -42,12 +46,15 @@ impl Guard {
     /// `None` if there is no such file, so that the exec fails by itself.
     pub(super) fn executable(&self, typed: &OsStr, folder: &Canonical, process: Process) -> Option<Arc<Executable>> {
         let absolute = folder.as_path().join(typed);
-        let own = ["/proc/self", "/proc/thread-self", "/dev"].iter().find_map(|top| absolute.strip_prefix(top).ok());
+        let is_special = absolute.iter().nth(1).is_some_and(|top| matches!(top.as_bytes(), b"proc" | b"dev"));
+        let mut tops = ["/proc/self", "/proc/thread-self", "/dev"].iter().filter(|_| is_special);
+        let own = tops.find_map(|top| absolute.strip_prefix(top).ok());
         let own = own.filter(|rest| rest.starts_with("fd") || *rest == Path::new("exe"));
         let seen_from_here = own.map_or(absolute.clone(), |rest| process.file(rest.display()));
         let file = seen_from_here.metadata().ok().filter(|file| file.is_file())?;
         let stamp = [file.dev() as i64, file.ino() as i64, file.ctime(), file.ctime_nsec()];
-        if let Some(known) = lock(&self.programs).by_path.get(&absolute).filter(|known| known.stamp == stamp) {
+        if let Some(known) = lock(&self.programs).by_path.get(absolute.as_os_str()).filter(|known| known.stamp == stamp)
+        {
             return Some(known.clone());
         }
 
@@ -62,12 +69,14 @@ impl Guard {
         let is_listed = self.policy.is_installed(path.canonical()) || real_name == "configure";
         let name = is_listed
             .then(|| if is_own_name_better || real_name == "busybox" { own_name } else { real_name }.to_owned());
-        let executable = Arc::new(Executable { program: Program::inspect(path.canonical()), path, name, stamp });
+        let is_free = self.policy.ruling_without_grants(&Query::run(&path, &Actor::shell())).verdict == Verdict::Allow;
+        let executable =
+            Arc::new(Executable { program: Program::inspect(path.canonical()), path, name, is_free, stamp });
         let mut programs = lock(&self.programs);
         if programs.by_path.len() == MOST_REMEMBERED {
             programs.by_path.clear();
         }
-        programs.by_path.insert(absolute, executable.clone());
+        programs.by_path.insert(absolute.into(), executable.clone());
         Some(executable)
     }
 

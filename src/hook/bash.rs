@@ -28,9 +28,12 @@ pub fn start_up_state(gate: &Gate) -> u32 {
     if gate.mode != mode::FIRST_SHELL {
         return if gate.mode == mode::AFTER_START_UP { state::STARTED_UP } else { 0 };
     }
+    // After a fork, a store would copy the page in both processes.
+    if STARTED.load(Ordering::Relaxed) {
+        return state::STARTED_UP;
+    }
     if FORKED_WHILE_STARTING.load(Ordering::Relaxed)
-        || !STARTED.load(Ordering::Relaxed)
-            && variable::<c_int>(c"shell_initialized") == Some(0)
+        || variable::<c_int>(c"shell_initialized") == Some(0)
             && variable::<c_int>(c"startup_state").is_some_and(|state| state != RUNNING_A_COMMAND_STRING)
     {
         return state::STARTING_UP;

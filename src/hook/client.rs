@@ -198,7 +198,7 @@ fn receive(socket: &Descriptor, text: &mut Text) -> Result<([c_int; 2], Option<D
     const MSG_DONTWAIT: c_int = 0x40;
     const MSG_CMSG_CLOEXEC: c_int = 0x4000_0000;
     /// Most answers come sooner than a sleeping core would wake.
-    const LOOKS_BEFORE_SLEEP: u32 = 150;
+    const LOOKS_BEFORE_SLEEP: u32 = 80;
     let mut head = [0; 2];
     let mut rights = Rights { length: 0, level_and_type: [0; 2], descriptor: -1 };
     let mut error = -os::EINVAL;
@@ -209,7 +209,11 @@ fn receive(socket: &Descriptor, text: &mut Text) -> Result<([c_int; 2], Option<D
         let received = retry(|| {
             let no_wait = looks.next().map_or(0, |_| MSG_DONTWAIT);
             match sys!(RECVMSG, socket.0, &raw mut message, MSG_CMSG_CLOEXEC | no_wait) {
-                error if error == -os::EAGAIN => -os::EINTR,
+                error if error == -os::EAGAIN => {
+                    // The guard may be queued behind this process.
+                    sys!(SCHED_YIELD);
+                    -os::EINTR
+                }
                 result => result,
             }
         });

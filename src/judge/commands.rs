@@ -31,7 +31,8 @@ impl Judge<'_> {
             .chain(if lowered.is_empty() { rest.to_vec() } else { lowered.iter().map(|word| &**word).collect() })
             .collect();
         let reach = policy::reach(&words).filter(|_| step.is_installed);
-        let ruling = self.0.rule_on_command(&[&words, &plain], step.is_installed)?;
+        let spellings: &[&[_]] = if plain == words { &[&words] } else { &[&words, &plain] };
+        let ruling = self.0.rule_on_command(spellings, step.is_installed)?;
         if ruling.is_built_in() && self.configures_elsewhere(step) {
             return None;
         }

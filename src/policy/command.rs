@@ -138,8 +138,12 @@ impl CommandRule {
 
     /// An `allow` matches word for word. An `ask` or `deny` also matches with the options in other places.
     pub fn matches(&self, words: &[&OsStr]) -> bool {
+        let Some(name) = words.first() else { return false };
         let matches = |text: &str| {
-            if !text.split_whitespace().next().zip(words.first()).is_some_and(|(first, name)| word_matches(first, name))
+            // Most patterns are for another program, as their first letter shows.
+            let initial = text.as_bytes().first().filter(|initial| initial.is_ascii_alphabetic());
+            if initial.is_some_and(|initial| name.as_bytes().first() != Some(initial))
+                || !text.split_whitespace().next().is_some_and(|first| word_matches(first, name))
             {
                 return false;
             }

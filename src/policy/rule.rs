@@ -124,6 +124,11 @@ impl<'a> Query<'a> {
         Self { access, path, manner: Manner::Plain, is_whole_tree: false, actor, folder: None }
     }
 
+    /// Starting the program at this path.
+    pub fn run(path: &'a PathValue, actor: &'a Actor) -> Self {
+        Self { manner: Manner::Execute, ..Self::new(Access::Read, path, actor) }
+    }
+
     /// The accesses that include this one. Filling or emptying a folder needs its listing, and some tools write a
     /// file by replacing it.
     pub fn implied_by(&self) -> &'static [Access] {

@@ -1,6 +1,6 @@
 //! The exec family: no program starts before the guard has seen its real arguments.
 
-use crate::client::{self, Answer, Request};
+use crate::client::{self, Answer, Request, Ticket};
 use crate::environment::{self, current, with_list};
 use crate::gate::Gate;
 use crate::locate::{descriptor_path, path_of};
@@ -31,35 +31,29 @@ impl Start<'_> {
             return -os::ENOENT;
         }
         if advance::is_confined(gate, bytes(path), self.folder, list(self.arguments)) {
-            let start = |variables| (self.act)(path, variables);
-            return environment::with_gate(gate, self.environment, bash::unasked_mode(gate), None, &start);
+            return self.run(gate, path, bash::unasked_mode(gate), None);
         }
-        self.judged_program(gate, path)
+        self.ask(gate, path).map_or_else(|result| result, |mode| self.run(gate, path, mode, None))
     }
 
-    #[inline(never)]
-    fn judged_program(&self, gate: &Gate, path: Str) -> c_int {
-        let mut reply = Text::new();
-        let (path, mode, ticket) = match self.ask(gate, path, &mut reply) {
-            Answer::Proceed(mode) => (path, mode, None),
-            Answer::StandIn(ticket) => (reply.c_str(), mode::FOREIGN, Some(ticket)),
-            Answer::Done(error) => return error,
-        };
+    fn run(&self, gate: &Gate, path: Str, mode: u8, ticket: Option<Ticket>) -> c_int {
         environment::with_gate(gate, self.environment, mode, ticket, &|variables| (self.act)(path, variables))
     }
 
+    /// The program's mode, or the call's result. Its stack is then used again, since each page costs a fork a fault.
     #[inline(never)]
-    fn ask(&self, gate: &Gate, path: Str, reply: &mut Text) -> Answer {
-        let mut folder = Text::new();
+    fn ask(&self, gate: &Gate, path: Str) -> Result<u8, c_int> {
+        let (mut folder, mut reply) = (Text::new(), Text::new());
         path_of(self.folder, &mut folder);
         let arguments = list(self.arguments);
         let header = Header { op: op::EXEC, state: self.state, count: arguments.len() as u32, ..Header::default() };
         let strings = [bytes(path), folder.bytes()];
-        client::ask(
-            gate,
-            &Request { lists: [arguments, list(self.environment)], ..Request::new(header, &strings) },
-            reply,
-        )
+        let request = Request { lists: [arguments, list(self.environment)], ..Request::new(header, &strings) };
+        match client::ask(gate, &request, &mut reply) {
+            Answer::Proceed(mode) => Ok(mode),
+            Answer::StandIn(ticket) => Err(self.run(gate, reply.c_str(), mode::FOREIGN, Some(ticket))),
+            Answer::Done(error) => Err(error),
+        }
     }
 
     /// Calls `start` for each program of this name on PATH, as long as libc would go on looking.

@@ -8,6 +8,7 @@ pub const GATE_VARIABLE: &str = "GUARDED_BASH_GATE";
 pub const GATE_SEPARATOR: u8 = b'|';
 /// Guards may be nested, and each has a socket.
 pub const SOCKET_SEPARATOR: u8 = b',';
+/// With this much, the hook's data just fits one page. A second costs each program a mapping.
 pub const GATE_LIMIT: usize = 2720;
 /// Far above the kernel's limit on arguments and environment.
 pub const LONGEST_REQUEST: usize = 64 << 20;

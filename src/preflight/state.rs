@@ -5,6 +5,9 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
+use std::sync::LazyLock;
+
+static HAS_CDPATH: LazyLock<bool> = LazyLock::new(|| std::env::var_os("CDPATH").is_some_and(|value| !value.is_empty()));
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Folder {
@@ -77,7 +80,7 @@ impl State {
             may_have_exited: false,
             exits_on_error: false,
             expands_plainly: true,
-            has_cdpath: std::env::var_os("CDPATH").is_some_and(|value| !value.is_empty()),
+            has_cdpath: *HAS_CDPATH,
             has_own_path: false,
         }
     }

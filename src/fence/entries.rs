@@ -7,7 +7,8 @@ use foldhash::HashSet;
 
 /// The hook compares a path with each entry, so further paths go into a sieve where they can.
 const MOST_SPELT_OUT: usize = 48;
-const EVERYTHING: [(u8, &[u8]); 2] = [(entry::READ_PATH, b""), (entry::WRITE_PATH, b"")];
+const EVERYTHING: [(u8, &[u8]); 3] =
+    [(entry::READ_PATH, b""), (entry::WRITE_PATH, b""), (entry::TRUNCATING_COMMAND, b"")];
 
 #[derive(Clone, Default)]
 pub struct Entries(Vec<(u8, Vec<u8>)>);

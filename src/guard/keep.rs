@@ -8,7 +8,7 @@ use crate::context::Process;
 use crate::effects::Trait;
 use crate::path::Canonical;
 use crate::undo::Record;
-use crate::wire::{op, question};
+use crate::wire::{op, question, state};
 use crate::work::{Assessor, Snapshots, Stake, names_its_removals, prints_revision};
 use nix::unistd::Pid;
 use std::collections::HashMap;
@@ -50,7 +50,7 @@ impl Guard {
     pub(super) fn stake_of_call(&self, request: &Request, call: &FileCall, identity: &Identity) -> Option<Stake> {
         let path = call.path.canonical();
         match call.op {
-            op::OPEN if call.flags & libc::O_TRUNC != 0 && call.existed && identity.actor.is_shell => {
+            op::OPEN if request.has(state::TRUNCATING_COMMAND) && call.existed && identity.actor.is_shell => {
                 request
                     .ask(question::COMMAND)
                     .filter(|command| prints_revision(command, call.path.typed().as_os_str()))?;

@@ -29,15 +29,15 @@ pub fn open_at(folder: c_int, path: Str, flags: c_int, mode: u32) -> c_int {
             return result;
         }
     }
+    let is_by_command = flags & O_TRUNC != 0 && gate.watches_truncation_by(bash::running_command());
+    let state = if is_by_command { state::TRUNCATING_COMMAND } else { 0 };
     // Older fences let a read-only open truncate.
-    let report = is_start_up
-        || flags & (O_TRUNC | O_WRONLY | os::O_RDWR) == O_TRUNC
-        || flags & O_TRUNC != 0 && gate.watches_truncation_by(bash::running_command());
+    let report = is_start_up || is_by_command || flags & (O_TRUNC | O_WRONLY | os::O_RDWR) == O_TRUNC;
     let is_watched = |found: &[u8]| {
         report || flags & O_WRONLY == 0 && gate.watches_read(found) || writes && gate.watches_write(found)
     };
     open_directly(folder, path, flags, mode, &is_watched)
-        .unwrap_or_else(|| open_resolved(gate, folder, path, flags, mode, &is_watched))
+        .unwrap_or_else(|| open_resolved(gate, (folder, path), flags, mode, state, &is_watched))
 }
 
 type IsWatched<'a> = &'a dyn Fn(&[u8]) -> bool;
@@ -52,7 +52,14 @@ fn open_directly(folder: c_int, path: Str, flags: c_int, mode: u32, is_watched: 
 }
 
 #[inline(never)]
-fn open_resolved(gate: &Gate, folder: c_int, path: Str, flags: c_int, mode: u32, is_watched: IsWatched) -> c_int {
+fn open_resolved(
+    gate: &Gate,
+    (folder, path): (c_int, Str),
+    flags: c_int,
+    mode: u32,
+    state: u32,
+    is_watched: IsWatched,
+) -> c_int {
     let is_exclusive = flags & (O_CREAT | os::O_EXCL) == O_CREAT | os::O_EXCL;
     let mut place = Place::new(folder, path);
     if let Err(error) = place.resolve(flags & O_NOFOLLOW == 0 && !is_exclusive) {
@@ -61,8 +68,9 @@ fn open_resolved(gate: &Gate, folder: c_int, path: Str, flags: c_int, mode: u32,
     place.free_lowest_descriptor();
     let (folder, name) = (place.folder(), place.name());
     let mut call = Call::new(op::OPEN, flags, mode, &place);
+    call.header.state = state;
     if let Some(number) = place.descriptor_number() {
-        call.header.state = state::VIA_DESCRIPTOR;
+        call.header.state |= state::VIA_DESCRIPTOR;
         call.header.count = number;
     }
     let no_links = if place.is_magic { 0 } else { O_NOFOLLOW };

@@ -120,6 +120,8 @@ pub mod state {
     pub const SPAWNING: u32 = 16;
     /// The path led through a descriptor in `/proc`, whose number is in `count`.
     pub const VIA_DESCRIPTOR: u32 = 32;
+    /// The call matches a [`super::entry::TRUNCATING_COMMAND`].
+    pub const TRUNCATING_COMMAND: u32 = 64;
 }
 
 pub mod reply {

@@ -31,11 +31,14 @@ impl Assessor<'_> {
         is_sweep: &dyn Fn() -> bool,
         stake: &mut Stake,
     ) {
-        let (mut doomed, mut moved) = (Vec::new(), Vec::new());
+        let (mut doomed, mut moved, mut destinations) = (Vec::new(), Vec::new(), Vec::new());
         for used in &effects.uses {
             let is_removed = used.access == Access::Delete && removes_everything(effects, used);
             let is_moved_over = used.manner == Manner::Plant && !effects.has_option("-n --no-clobber -b --backup");
-            for path in (is_removed || is_moved_over).then(|| targets(used, folder)).into_iter().flatten() {
+            let is_destination = effects.entry == "mv" && used.manner == Manner::Plant;
+            let is_lost = is_removed || is_moved_over;
+            let paths = if is_lost || is_destination { targets(used, folder) } else { Vec::new() };
+            for path in paths.iter().filter(|_| is_lost) {
                 let path = path.canonical().clone();
                 let Ok(file) = path.as_path().symlink_metadata() else { continue };
                 let is_moved = used.manner == Manner::MoveAway;
@@ -56,10 +59,9 @@ impl Assessor<'_> {
                 stake.losses.extend(self.loss_of_foundation(&path, is_moved));
                 if is_moved { &mut moved } else { &mut doomed }.push(path);
             }
+            destinations.extend(paths.into_iter().filter(|_| is_destination));
         }
         // What is removed from a temp folder or from build output is not kept, so it is kept on its way there.
-        let destinations = effects.uses.iter().filter(|used| effects.entry == "mv" && used.manner == Manner::Plant);
-        let destinations: Vec<_> = destinations.flat_map(|used| targets(used, folder)).collect();
         let is_output =
             |path: &Canonical| self.policy.workspace().folders.iter().any(|top| is_named_as_output(path, top));
         if destinations.iter().any(|path| self.policy.is_scratch(path.canonical())) {

@@ -134,6 +134,14 @@ fn asks_when_git_cannot_tell_what_would_be_lost() {
 }
 
 #[test]
+fn a_watch_list_that_does_not_fit_still_guards_edits() {
+    let home = Home::new();
+    let patterns: Vec<_> = (0..200).map(|number| format!("**/*averylongfragment{number}*")).collect();
+    home.config(&format!("[[path]]\nmatch = {patterns:?}\nverdict = 'deny'\n"));
+    assert!(home.guarded("git show HEAD:docs/guide.txt > docs/guide.txt").refused().contains("discards edits"));
+}
+
+#[test]
 fn reading_the_repository_runs_none_of_its_code_outside_the_fence() {
     for abi in ["9", "0"] {
         let setup = "git config core.fsmonitor 'touch ~/monitor'; git config filter.x.clean 'touch ~/filter; cat'; echo '* filter=x' > .gitattributes; touch README.md";

@@ -46,8 +46,30 @@ fn it_sees_behind_every_indirection() {
         "x=.env; . $x", "x=.env; echo $(< $x)", "history -s a; x=M; history -w $x", "ln -s /usr/bin/touch t; ./t M", "x=M; (exec -a ls touch $x)",
         "python3 -c 'import os; os.system(\"touch M\")'", "python3 -c 'import subprocess; subprocess.run([\"touch\", \"M\"], env={})'",
         "awk 'BEGIN { print | \"touch M\" }'", "node -e 'child_process.execSync(\"touch M\")'", "x=M; touch $x 2>/dev/null || true",
-        "for f in ~/Photos/*; do echo $f; done",
+        "for f in ~/Photos/*; do echo $f; done", "shopt -s nullglob; ls *; for f in link-out/*; do :; done",
     ]);
+}
+
+#[test]
+fn it_sees_what_a_static_program_starts() {
+    let home = home_that_denies_touch();
+    home.write(
+        "project/run.c",
+        "#include <unistd.h>\nint main(int count, char **words) { return execvp(words[1], words + 1); }\n",
+    );
+    home.bash("gcc -static -o build/run run.c; ln -s $(ldd /bin/sh | grep -o '/.*ld-linux[^ ]*') build/loader")
+        .silent();
+    #[rustfmt::skip]
+    assert_all_refused(&home, &[
+        "build/run touch M", "build/run build/run git reset --hard", "echo docs | build/run xargs build/run rm -r",
+        "x=M; build/loader /usr/bin/touch $x", "x=--hard; build/loader $(command -v git) reset $x",
+    ]);
+    assert_eq!(
+        home.guarded("build/run rm untracked.txt; build/run sh -c 'build/run wc -l README.md'").silent(),
+        "2 README.md\n"
+    );
+    home.control(&["undo", "--last"]).silent();
+    assert!(home.has("project/untracked.txt"));
 }
 
 #[test]
@@ -114,6 +136,30 @@ fn a_refusal_ends_the_run_names_the_line_and_leaves_nothing_behind() {
     assert!(message.contains("stopped at ./lib.sh:3. Earlier commands did run."), "{message}");
     assert!(home.has("project/before") && !home.has("project/after") && home.has("other/src/main.c"));
     assert_eq!(home.survivors(), []);
+}
+
+#[test]
+fn a_refusal_names_the_script_where_the_line_is_not_known() {
+    let home = Home::new();
+    for line in ["echo $f | xargs cat", "bash -c \"cat $f; :\"", "sh -c 'cat $0; :' $f"] {
+        home.write("project/job.sh", &format!("f=link-key\n{line}\n:\n"));
+        let message = run(home.command("guarded-bash").arg("job.sh")).refused();
+        assert!(message.contains("stopped in job.sh. Earlier"), "{line}: {message}");
+    }
+}
+
+#[test]
+fn a_script_that_leads_its_group_can_signal_it() {
+    let home = Home::new();
+    for kill in ["kill", "/bin/kill"] {
+        let text = format!("trap 'echo got' USR1; {kill} -USR1 -- -$$; sleep 60 & trap - USR1; {kill} -- -$$");
+        home.write("project/job.sh", &text);
+        let [bash, guarded] =
+            ["bash", "guarded-bash"].map(|shell| home.bash(&format!("setsid -w {shell} job.sh; echo $?")));
+        assert!(bash.stdout.starts_with("got") && guarded.stdout == bash.stdout, "{guarded:?}");
+    }
+    let ran = home.bash("guarded-bash -c 'kill -- -$$'; echo $?");
+    assert!(ran.stdout == "1\n" && ran.stderr.contains("No such process"), "{ran:?}");
 }
 
 #[test]

@@ -109,6 +109,98 @@ fn no_drops_only_that_line() {
 }
 
 #[test]
+fn no_ends_all_that_waited_for_the_command() {
+    let home = Home::new();
+    home.write("project/Makefile", "a:\n\tcp README.md ~/other\nb:\n\tcp README.md $(HOME)/other\n");
+    home.write("project/package.json", r#"{"scripts": {"a": "cp README.md ~/other"}}"#);
+    home.write("project/script", "#!/bin/bash\nfind docs -type f -exec cp {} ~/other ';'\ntouch after\n");
+    home.write("project/by-dash", "cat link-key\ntouch after\n");
+    let mut terminal = shell(&home, "alias both='cat link-key; touch after'; shopt -s nullglob");
+    for line in [
+        "./script",
+        "make -s a; touch after",
+        "make -s b; touch after",
+        "npm run -s a; touch after",
+        "echo ~/a ~/b | xargs -n 1 touch; touch after",
+        "timeout 9 sh by-dash; touch after",
+        "busybox timeout 9 /bin/cat .env; touch after",
+        "cat link-key | (sleep 0.2; touch after)",
+        "cat link-key | wc -c",
+        "echo ~/Photos/* > after",
+        "touch after link-out/*",
+        "both",
+        "trap : INT; cat link-key; touch after",
+        "trap '' INT; echo > ~/x; touch after",
+    ] {
+        terminal.send(&format!("{line}\r"));
+        terminal.answer("n");
+        let shown = terminal.expect(READY);
+        assert!(!shown.contains("Killed") && !shown.contains("Stack fault"), "{line}: {shown}");
+        let shown = enter(&mut terminal, "echo $?");
+        assert!(shown.contains("\n126\n") || shown.contains("\n130\n"), "{line}: {shown}");
+        assert!(!home.has("project/after"), "{line}");
+    }
+}
+
+#[test]
+fn no_drops_the_line_of_a_shell_inside() {
+    let home = Home::new();
+    for program in ["sh", "guarded-bash"] {
+        home.write(".bashrc", &format!("PS1='{READY}'"));
+        let mut terminal = home.on_terminal(&["guarded-bash", "-c", &format!("PS1='{READY}' {program}; :")]);
+        terminal.expect(READY);
+        terminal.send("cat link-key; touch after\r");
+        terminal.answer("n");
+        let shown = terminal.expect(READY);
+        assert!(!shown.contains("stopped") && !shown.contains("Stack fault") && !home.has("project/after"), "{shown}");
+    }
+}
+
+#[test]
+fn no_leaves_an_editor_and_its_script_alone() {
+    let home = Home::new();
+    home.write("project/Makefile", "a:\n\tvim -N note.txt; touch after\n");
+    let mut terminal = shell(&home, "");
+    terminal.send("make -s\r");
+    terminal.expect("[New");
+    terminal.send("ihello\x1b:!cat link-key\r");
+    terminal.answer("n");
+    terminal.expect("Press ENTER");
+    terminal.send("\r:wq\r");
+    terminal.expect(READY);
+    assert!(home.read("project/note.txt") == "hello\n" && home.has("project/after"));
+}
+
+#[test]
+fn keys_meant_for_the_shell_do_not_answer_a_background_job() {
+    let home = Home::new();
+    let mut terminal = shell(&home, "");
+    enter(&mut terminal, "(until [ -e go ]; do sleep 0.01; done; rm -r ~/other) &");
+    home.write("project/go", "");
+    wait_until("the shell is stopped for the question", || {
+        home.survivors().iter().any(|process| process.status().is_some_and(|status| status.is_stopped))
+    });
+    for keys in ["y\r"; 5] {
+        terminal.send(keys);
+        std::thread::sleep(std::time::Duration::from_millis(30));
+    }
+    terminal.answer("n");
+    terminal.expect("The user said no");
+    assert!(home.has("other/src/main.c"));
+}
+
+#[test]
+fn a_prompt_that_runs_git_asks_nothing_outside() {
+    let home = Home::new();
+    let mut terminal = shell(&home, &format!("PS1='$(git branch --show-current 2>/dev/null){READY}'"));
+    assert!(!enter(&mut terminal, "cd ~/Documents").contains("guarded-bash"));
+    terminal.send("git branch\r");
+    terminal.answer("n");
+    terminal.expect(READY);
+    assert!(enter(&mut terminal, "cd ~/project").contains("mainready"));
+}
+
+#[test]
 fn once_means_once() {
     let home = Home::new();
     let mut terminal = shell(&home, "");

@@ -114,6 +114,22 @@ fn trust_outlasts_a_substitution_and_ends_with_the_start_up_files() {
 }
 
 #[test]
+fn trust_ends_once_a_program_reads_a_file_of_the_workspace() {
+    let home = Home::new();
+    home.write("project/.envrc", "cat link-key\n");
+    home.write("project/.nvmrc", "22\n");
+    let log_in = |profile| {
+        home.write(".bash_profile", profile);
+        crate::support::run(home.command(home.shell()).args(["-lc", ":"]))
+    };
+    for profile in ["eval \"$(cat .envrc)\"", ". <(grep -v '^#' .envrc)", "bash .envrc", "eval \"$(cat < .envrc)\""] {
+        log_in(profile).refused();
+    }
+    log_in("NODE=$(cat .nvmrc); mkdir -p ~/go/bin; date >> ~/logins.txt; date >> ~/logins.txt").silent();
+    log_in(": > ~/logins.txt").refused();
+}
+
+#[test]
 fn a_version_manager_looks_for_a_prefix_in_npmrc() {
     let home = Home::bare();
     home.write(".npmrc", &format!("//example.test/:_authToken={}\n", crate::support::PRIVATE));

@@ -12,10 +12,10 @@ const MOST_SHOWN: usize = 5;
 
 pub enum Progress {
     NothingRan,
-    /// With `SCRIPT:LINE`, where that is known.
+    /// With `at SCRIPT:LINE` or `in SCRIPT`, where that is known.
     Midway(Option<String>),
     /// An interactive shell only drops the line.
-    Line,
+    Line(Option<String>),
 }
 
 /// The command that allows a finding from now on, unless that would open the whole home.
@@ -72,9 +72,10 @@ impl Refusal {
             Progress::NothingRan => " Nothing was run.".into(),
             Progress::Midway(None) => "\n  The run was stopped there. Earlier commands did run.".into(),
             Progress::Midway(Some(place)) => {
-                format!("\n  The run was stopped at {}. Earlier commands did run.", escaped(place))
+                format!("\n  The run was stopped {}. Earlier commands did run.", escaped(place))
             }
-            Progress::Line => String::new(),
+            Progress::Line(None) => String::new(),
+            Progress::Line(Some(place)) => format!("\n  It was {}. Earlier commands did run.", escaped(place)),
         };
         let late = if self.cause == Cause::TimedOut { "Nobody answered in time. " } else { "" };
         format!("{text}\n  {late}{}\n{}", self.advice(policy), annotation("error", &text))

@@ -18,7 +18,7 @@ use std::collections::HashSet;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use terminal::Terminal;
 
 pub use message::{Progress, allow_command};
@@ -55,12 +55,16 @@ pub struct Waiting<'a> {
 
 impl Waiting<'_> {
     fn until_readable(&self, source: impl AsFd) -> Result<(), Unanswered> {
+        self.is_readable_within(source, Duration::MAX).map(drop)
+    }
+
+    fn is_readable_within(&self, source: impl AsFd, span: Duration) -> Result<bool, Unanswered> {
         let mut watched =
             [self.interruption.as_fd(), source.as_fd()].map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN));
-        let left =
-            PollTimeout::try_from(self.deadline.saturating_duration_since(Instant::now())).unwrap_or(PollTimeout::MAX);
-        match poll(&mut watched, left) {
-            Ok(1..) if watched[0].any() == Some(false) => Ok(()),
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        match poll(&mut watched, PollTimeout::try_from(left.min(span)).unwrap_or(PollTimeout::MAX)) {
+            Ok(0) if span < left => Ok(false),
+            Ok(1..) if watched[0].any() == Some(false) && !left.is_zero() => Ok(true),
             _ => Err(Unanswered::TimedOut),
         }
     }

@@ -10,7 +10,9 @@ use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Write};
+use std::time::Duration;
 
+const TYPING_PAUSE: Duration = Duration::from_millis(700);
 const CTRL_C: u8 = 3;
 const ESCAPE: u8 = 27;
 
@@ -56,6 +58,7 @@ impl Terminal {
     }
 
     pub fn ask(&mut self, question: &Question, waiting: &Waiting) -> Result<Answer, Unanswered> {
+        self.wait_for_pause(waiting)?;
         let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let paint = |style: &str, text: &str| {
@@ -76,6 +79,24 @@ impl Terminal {
             _ => return Ok(question.yes_for(&line).unwrap_or(Answer::No(None))),
         };
         Ok(Answer::No(Some(reason).filter(|reason| !reason.is_empty())))
+    }
+
+    /// Where a program was taking single keys, a person may be typing, and the end of `ls` must not count as an answer.
+    fn wait_for_pause(&self, waiting: &Waiting) -> Result<(), Unanswered> {
+        if self.saved.local_flags.contains(LocalFlags::ICANON) {
+            return Ok(());
+        }
+        let set =
+            |settings| termios::tcsetattr(&self.file, SetArg::TCSAFLUSH, settings).map_err(|_| Unanswered::Nobody);
+        let asking = termios::tcgetattr(&self.file).map_err(|_| Unanswered::Nobody)?;
+        let mut silent = self.saved.clone();
+        silent.local_flags.remove(LocalFlags::ISIG);
+        loop {
+            set(&silent)?;
+            if !waiting.is_readable_within(&self.file, TYPING_PAUSE)? {
+                return set(&asking);
+            }
+        }
     }
 
     /// Only a line that ends with Enter counts.
@@ -118,7 +139,7 @@ fn freeze() {
                 // One that waits in `vfork` cannot stop yet, but cannot do anything else either.
                 (0..50)
                     .take_while(|_| is_running(&process))
-                    .for_each(|_| std::thread::sleep(std::time::Duration::from_micros(200)));
+                    .for_each(|_| std::thread::sleep(Duration::from_micros(200)));
             }
         }
         if frozen.len() == before {

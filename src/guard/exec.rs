@@ -10,9 +10,9 @@ use crate::effects::{Access, Manner, Trait};
 use crate::judge::{Finding, Judge, Report, Subject};
 use crate::path::{Canonical, Last, PathValue};
 use crate::policy::grants::Scope;
-use crate::policy::{Actor, DOTENV, Query, Reach, Verdict};
+use crate::policy::{Actor, DOTENV, Layer, Mode, Query, Reach, Verdict};
 use crate::text::shell_line;
-use crate::wire::{mode, state};
+use crate::wire::{mode, question, state};
 use std::ffi::OsString;
 
 /// git's own steps, which it has made safe itself: `git stash` ends with a `git reset --hard`.
@@ -62,6 +62,10 @@ impl Guard {
         let Some(executable) = self.executable(typed, &folder, request.process) else {
             return Some(Reply::Proceed(mode::PLAIN));
         };
+        // A Go program may load the hook too, and has been judged as a rule.
+        if request.has(state::STARTED_UNSEEN) && executable.program.linkage != Linkage::Hooked {
+            return Some(Reply::Proceed(mode::PLAIN));
+        }
         if !self.hook.is_intact() {
             return Some(self.end_run(
                 request,
@@ -78,7 +82,11 @@ impl Guard {
             environment,
             folder: &folder,
         };
+        self.start_up.note_reads(&exec.report.findings, &self.policy);
         let mut open = self.open_findings(request, &exec.report.findings);
+        if self.is_idle_look(request, &open) {
+            return None;
+        }
         // The hook will have the search skip it, as under `grep -r`.
         let is_skippable = |finding: &Finding| {
             finding.actor.is_searcher && finding.ruling.name == DOTENV && executable.program.linkage == Linkage::Hooked
@@ -144,6 +152,19 @@ impl Guard {
         report
     }
 
+    /// Whether the shell's prompt or completion looks at a folder outside, which would ask again at every line.
+    fn is_idle_look(&self, request: &Request, open: &[Finding]) -> bool {
+        let is_look = |finding: &Finding| {
+            finding.ruling.layer == Layer::Fallback
+                && matches!(&finding.subject, Subject::Path { access: Access::Read, path, .. } if path.canonical().is_folder())
+        };
+        self.policy.settings.mode == Mode::Enforce
+            && !open.is_empty()
+            && open.iter().all(is_look)
+            && self.is_interactive
+            && request.ask(question::IS_IDLE).is_some()
+    }
+
     /// Whether the arguments are what a walk over a tree turned up.
     fn is_sweep(&self, request: &Request) -> bool {
         ["find", "bfs", "xargs", "fd", "fdfind"].contains(&&*self.identify(request.process).effects.entry)
@@ -206,6 +227,8 @@ impl Guard {
             || *exec.executable.path.canonical() == self.own_program
         {
             mode::FOREIGN
+        } else if exec.executable.program.linkage == Linkage::Unhooked {
+            mode::UNSEEN
         } else if exec.executable.name.as_deref() == Some("man") {
             mode::MAN
         } else if effects.entry == "rm" && !has_users_guards() {

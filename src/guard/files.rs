@@ -106,20 +106,23 @@ impl Guard {
             .filter(|_| actor.name == "git")
             .and_then(|path| path.canonical().as_path().metadata().ok())
             .map_or(0, |file| file.len());
-        // A glob such as `*/*.py` may cross a link by chance. It goes on without that folder.
+        // A script's glob such as `*/*.py` may cross a link by chance. It goes on without that folder.
         let is_crossed_link = |path: &PathValue| {
             path.goes_through_link()
                 && self.policy.workspace().contains(&Canonical::from_kernel(path.lexical().as_path()))
         };
-        let is_stray_glob =
-            call.flags & libc::O_DIRECTORY != 0 && open.first()?.shown_path().is_some_and(is_crossed_link);
-        let ends_run = actor.is_shell && !is_stray_glob;
+        let is_stray_glob = call.flags & libc::O_DIRECTORY != 0
+            && request.has(state::LISTING_MORE)
+            && open.first()?.shown_path().is_some_and(is_crossed_link);
+        let ends_run = actor.is_shell && (!is_stray_glob || self.is_interactive);
         let refused = match (self.was_explained(request.process, open.first()?) && !ends_run, is_skipped) {
             (true, _) => None,
             (false, true) => Some(self.approver.refuse_unasked(&self.policy, open, &identity.command())),
             (false, false) => {
-                let typed =
-                    || if self.is_interactive { request.ask(question::TYPED_LINE) } else { Some(self.command.clone()) };
+                let typed = || match self.has_interactive_shell(&self.lineage(request.process)) {
+                    true => request.ask(question::TYPED_LINE),
+                    false => Some(self.command.clone()),
+                };
                 let command = actor.is_shell.then(typed).flatten().unwrap_or_else(|| identity.command());
                 Some(self.approve(request, open, &command, !actor.is_shell).err()?)
             }

@@ -63,6 +63,7 @@ impl Guard {
             is_one_command,
             started: RunStart { time: std::time::SystemTime::now(), new_files },
             approvals: approvals.into(),
+            stand_in: context::Process(nix::unistd::Pid::parent()),
             shell: Default::default(),
             programs: Default::default(),
             launches: Default::default(),

@@ -14,6 +14,7 @@ mod gate;
 mod held;
 mod hook_file;
 mod identity;
+mod job;
 mod keep;
 mod launch;
 mod lend;
@@ -65,6 +66,7 @@ struct Guard {
     /// What the caller asked for, as prompts and the log show it.
     command: String,
     started: crate::work::RunStart,
+    stand_in: crate::context::Process,
     shell: OnceLock<crate::context::Process>,
     approvals: Mutex<approvals::Approvals>,
     programs: Mutex<executable::Programs>,

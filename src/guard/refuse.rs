@@ -4,11 +4,10 @@ use super::gate::{Reply, Request};
 use super::{Guard, lend, lock};
 use crate::approval::{Progress, Refusal};
 use crate::context::Process;
-use crate::invocation::Invocation;
 use crate::judge::Finding;
 use crate::sys;
 use crate::text::complain;
-use crate::wire::{REFUSED_SIGNAL, question};
+use crate::wire::question;
 use nix::unistd::Pid;
 use std::collections::HashSet;
 use std::io::Write;
@@ -67,17 +66,32 @@ impl Guard {
     }
 
     pub(super) fn refuse(&self, request: &Request, refusal: &Refusal) -> Reply {
-        let position = request.ask(question::POSITION);
-
+        let lineage = self.lineage(request.process);
+        let position = request.ask(question::POSITION).filter(|position| !position.ends_with(":0"));
+        let line = position.as_deref().and_then(|position| position.strip_prefix("bash:"));
+        let script = || lineage.iter().find_map(|&process| self.script_of(process)).map(|name| format!("in {name}"));
+        let place = match line {
+            None => position.as_ref().map(|position| format!("at {position}")).or_else(script),
+            Some(line) => script().or_else(|| Some(format!("at line {line}"))),
+        };
         let is_only_command = self.is_one_command && self.shell.get() == Some(&request.process);
-        let progress = match position {
-            None if self.is_interactive => Progress::Line,
-            Some(place) if is_only_command && place.starts_with("bash:") => Progress::NothingRan,
-            _ => Progress::Midway(
-                position.map(|place| place.strip_prefix("bash:").map_or(place.clone(), |line| format!("line {line}"))),
-            ),
+        let progress = if self.has_interactive_shell(&lineage) {
+            Progress::Line(place)
+        } else if is_only_command && line.is_some() {
+            Progress::NothingRan
+        } else {
+            Progress::Midway(place)
         };
         self.end_run(request, &refusal.message(&self.policy, &progress))
+    }
+
+    fn script_of(&self, process: Process) -> Option<String> {
+        let identity = self.identify(process);
+        identity.effects.operands.first().filter(|_| identity.actor.is_shell).map(|name| name.display().to_string())
+    }
+
+    pub(super) fn has_interactive_shell(&self, lineage: &[Process]) -> bool {
+        self.is_interactive || lineage.iter().any(|&process| self.is_interactive_shell(process))
     }
 
     pub(super) fn end_run(&self, request: &Request, message: &str) -> Reply {
@@ -85,15 +99,14 @@ impl Guard {
             return Reply::DENIED;
         }
         let lineage = self.lineage(request.process);
-        let has_interactive_shell =
-            self.is_interactive || lineage.iter().any(|&process| self.is_interactive_shell(process));
+        let has_interactive_shell = self.has_interactive_shell(&lineage);
         let mut run = lock(&self.run);
         if !run.was_refused {
             say(&run, request.process, message);
         }
         if has_interactive_shell {
             drop(run);
-            self.end_job(&lineage);
+            self.end_job(request, &lineage);
         } else {
             run.was_refused = true;
             kill_all(|| Process::current().descendants());
@@ -106,36 +119,6 @@ impl Guard {
         complain(message);
         lock(&self.run).was_refused = true;
         kill_all(|| Process::current().descendants());
-    }
-
-    /// Ends the scripts and subshells that were waiting for the refused command. An editor above them is left alone.
-    fn end_job(&self, lineage: &[Process]) {
-        let is_script =
-            |process: &&Process| self.identify(**process).actor.is_shell && !self.is_interactive_shell(**process);
-        // The interactive shell itself only drops its line.
-        if lineage.first().is_none_or(|&first| self.is_interactive_shell(first)) {
-            return;
-        }
-        let top = lineage[1..].iter().take_while(is_script).last().unwrap_or(&lineage[0]);
-        if top == &lineage[0] && !is_script(&top) {
-            return;
-        }
-        let below = top.descendants();
-        sys::send_signal(top.0, REFUSED_SIGNAL);
-        kill_all(|| [*top].iter().chain(&below).copied().filter(|process| process.is_alive()).collect());
-    }
-
-    fn is_interactive_shell(&self, process: Process) -> bool {
-        let identity = self.identify(process);
-        let is_at_terminal = || {
-            process.link("fd/0").is_some_and(|input| {
-                input.as_path().starts_with("/dev/pts") || input.as_bytes().starts_with(b"/dev/tty")
-            })
-        };
-        self.is_interactive && self.shell.get() == Some(&process) && identity.actor.is_shell
-            || identity.actor.is_shell
-                && process.status().is_some_and(|status| !status.is_fork)
-                && Invocation::parse(identity.arguments.get(1..).unwrap_or_default()).is_interactive(is_at_terminal)
     }
 }
 

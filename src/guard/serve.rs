@@ -84,9 +84,18 @@ impl Guard {
         if request.user != geteuid().as_raw() && !request.is_from_inside() {
             return Reply::DENIED;
         }
+        if request.header.op == op::GROUP {
+            return if self.is_group_of_shell(request) { Reply::Done(Ok(None)) } else { Reply::PROCEED };
+        }
         self.start_up.note(request);
         let reply = if request.header.op == op::EXEC { self.on_exec(request) } else { self.on_file_call(request) };
         reply.unwrap_or(Reply::DENIED)
+    }
+
+    /// Whether the shell would lead the asker's process group, were it not for the stand-in.
+    fn is_group_of_shell(&self, request: &Request) -> bool {
+        self.shell.get().is_some_and(|shell| shell.0.as_raw() as u32 == request.header.count)
+            && request.process.status().is_some_and(|status| status.group == self.stand_in.0)
     }
 
     fn answer(&self, request: Request) {

@@ -26,6 +26,12 @@ pub struct StartUp {
     sourced: OnceLock<Vec<Canonical>>,
 }
 
+fn may_be_foreign_code(path: &Canonical, policy: &Policy) -> bool {
+    let name = path.name().as_bytes();
+    let names_a_version = name == b".nvmrc" || name == b".tool-versions" || name.ends_with(b"-version");
+    path.as_path().is_file() && !path.as_path().starts_with("/proc") && !names_a_version && !policy.is_installed(path)
+}
+
 impl StartUp {
     pub fn note(&self, request: &Request) {
         if request.has(state::STARTING_UP) {
@@ -37,12 +43,15 @@ impl StartUp {
 
     pub fn note_open(&self, request: &Request, path: &Canonical, policy: &Policy) {
         let is_read = request.header.flags as i32 & libc::O_ACCMODE == 0;
-        if request.has(state::STARTING_UP)
-            && is_read
-            && path.as_path().is_file()
-            && !path.as_path().starts_with("/proc")
-            && !policy.is_installed(path)
-        {
+        if request.has(state::STARTING_UP) && is_read && may_be_foreign_code(path, policy) {
+            self.is_over.store(true, SeqCst);
+        }
+    }
+
+    /// What a program reads may be run next, as in `eval "$(cat file)"`.
+    pub fn note_reads(&self, findings: &[Finding], policy: &Policy) {
+        let is_foreign = |finding: &Finding| matches!(&finding.subject, Subject::Path { access: Access::Read, path, .. } if may_be_foreign_code(path.canonical(), policy));
+        if !self.is_over.load(SeqCst) && findings.iter().any(is_foreign) {
             self.is_over.store(true, SeqCst);
         }
     }
@@ -68,8 +77,10 @@ impl StartUp {
                 && finding.ruling.layer == Layer::Fallback
                 && self.sourced.get_or_init(|| sourced_at_start(policy)).contains(path);
         }
+        let only_adds =
+            access == Access::Write && (matches!(manner, Manner::MakeFolder | Manner::Append) || !path.exists());
         let is_own_state = below(path.as_bytes(), policy.places().home.as_bytes())
-            .is_some_and(|rest| rest.starts_with(b"."))
+            .is_some_and(|rest| rest.starts_with(b".") || only_adds)
             || path.as_path().starts_with("/run/user");
         let is_agent_note = path.name().as_bytes().contains_str("agent") || path.name() == "environment";
         let is_sweeping =

@@ -47,10 +47,34 @@ pub fn unasked_mode(gate: &Gate) -> u8 {
     if start_up_state(gate) == state::STARTED_UP { mode::AFTER_START_UP } else { mode::PLAIN }
 }
 
+fn has_readline_state(flag: usize) -> bool {
+    variable::<usize>(c"rl_readline_state").is_some_and(|state| state & flag != 0)
+}
+
 pub fn completion_state() -> u32 {
     const RL_STATE_COMPLETING: usize = 0x4000;
-    let completing = variable::<usize>(c"rl_readline_state").is_some_and(|state| state & RL_STATE_COMPLETING != 0);
-    if completing { state::COMPLETING } else { 0 }
+    if has_readline_state(RL_STATE_COMPLETING) { state::COMPLETING } else { 0 }
+}
+
+fn is_drawing_prompt() -> bool {
+    const RL_STATE_DISPATCHING: usize = 0x20;
+    is_set(c"interactive_shell")
+        && is_set(c"shell_initialized")
+        && variable::<c_int>(c"executing") == Some(0)
+        && !has_readline_state(RL_STATE_DISPATCHING)
+}
+
+/// Whether a folder has been listed since the last fork.
+static HAS_LISTED: AtomicBool = AtomicBool::new(false);
+
+pub fn note_listing(has_listed: bool) {
+    if HAS_LISTED.load(Ordering::Relaxed) != has_listed {
+        HAS_LISTED.store(has_listed, Ordering::Relaxed);
+    }
+}
+
+pub fn listing_state() -> u32 {
+    if HAS_LISTED.load(Ordering::Relaxed) { state::LISTING_MORE } else { 0 }
 }
 
 /// Writes nothing where the answer is not known.
@@ -62,7 +86,9 @@ pub fn answer(question: c_int, text: &mut Text) {
         }
         question::TYPED_LINE => _ = text.push(typed_line()),
         question::COMMAND => _ = text.push(running_command()),
-        _ => describe_position(text),
+        question::IS_IDLE if is_drawing_prompt() || completion_state() != 0 => _ = text.push(b"yes"),
+        question::POSITION => describe_position(text),
+        _ => {}
     }
 }
 
@@ -82,36 +108,53 @@ pub fn running_command() -> &'static [u8] {
     bytes(command.unwrap_or(core::ptr::null()))
 }
 
-fn describe_position(text: &mut Text) {
-    let (name, line) = (os::global(c"get_name_for_error"), os::global(c"executing_line_number"));
-    if name.is_null() || line.is_null() || is_set(c"interactive") {
-        return;
-    }
-    // SAFETY: these are bash's two functions, which take nothing and only read its state.
-    let (name, line) = unsafe {
-        (
-            core::mem::transmute::<*mut c_void, extern "C" fn() -> Str>(name)(),
-            core::mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(line)(),
-        )
-    };
-    text.push(bytes(name)).push(b":").push_number(line as u32);
+/// Calls a function of bash that only reads its state. One that takes no argument ignores it.
+fn call<Argument, T>(name: &CStr, argument: Argument) -> Option<T> {
+    // SAFETY: each caller names a function of bash together with its C types, and null becomes `None`.
+    let function =
+        unsafe { core::mem::transmute::<*mut c_void, Option<extern "C" fn(Argument) -> T>>(os::global(name)) };
+    function.map(|function| function(argument))
 }
 
-/// Whether an interactive bash has more of a typed line to run. An interrupt is the only way to make it stop, but it
-/// costs the status 126, and in `PROMPT_COMMAND` it would start the prompt over for ever.
+fn describe_position(text: &mut Text) {
+    let source = call(c"get_string_value", c"BASH_SOURCE".as_ptr()).map(bytes).filter(|name| !name.is_empty());
+    let name = match is_set(c"interactive_shell") {
+        true => source.filter(|name| *name != b"main"),
+        false => call(c"get_name_for_error", 0).map(bytes),
+    };
+    if let Some((name, line)) = name.zip(call::<_, c_int>(c"executing_line_number", 0)) {
+        text.push(name).push(b":").push_number(line as u32);
+    }
+}
+
+/// Outside a typed line, as in `PROMPT_COMMAND`, an interrupt would start the prompt over for ever.
+fn is_running_typed_line() -> bool {
+    is_set(c"interactive_shell") && is_set(c"executing")
+}
+
+/// An interrupt is the only way to make it stop, but it costs the status 126.
 fn has_more_to_run() -> bool {
     let line = typed_line();
     let is_one_command = !line.is_empty()
         && !line.iter().any(|byte| b";&|(`\n".contains(byte))
         && variable::<c_int>(c"current_command_line_count").is_some_and(|lines| lines <= 1)
-        && !is_set(c"variable_context")
-        && !is_set(c"sourcelevel");
-    is_set(c"interactive_shell") && is_set(c"executing") && !is_one_command
+        && ![c"variable_context", c"sourcelevel", c"executing_list", c"loop_level"].into_iter().any(is_set);
+    is_running_typed_line() && !is_one_command
 }
 
-pub fn drop_line() {
-    if has_more_to_run() {
-        sys!(KILL, sys!(GETPID), SIGINT);
+/// As at Ctrl-C, whatever trap is set on that.
+fn interrupt() {
+    // SAFETY: it is the `int` in which bash's own signal handler counts interrupts.
+    match unsafe { os::global(c"interrupt_state").cast::<c_int>().as_mut() } {
+        Some(count) => *count = 1,
+        None => _ = sys!(KILL, sys!(GETPID), SIGINT),
+    }
+}
+
+/// After a glob was refused, its command is still to run.
+pub fn drop_line(was_glob: bool) {
+    if has_more_to_run() || was_glob && is_running_typed_line() {
+        interrupt();
     }
 }
 
@@ -120,9 +163,22 @@ unsafe extern "C" {
     fn wait4(pid: c_int, status: *mut c_int, options: c_int, usage: *mut c_void) -> c_int;
 }
 
+/// Gives a child that was refused another status.
+fn wait(pid: c_int, status: *mut c_int, options: c_int, usage: *mut c_void, if_refused: impl Fn() -> c_int) -> c_int {
+    // SAFETY: the caller's `status` and `usage` are null or writable, as `wait4` demands.
+    unsafe {
+        let child = wait4(pid, status, options, usage);
+        if child > 0 && status.as_ref() == Some(&REFUSED_SIGNAL) {
+            *status = if_refused();
+        }
+        child
+    }
+}
+
 export! {
     fn fork() -> c_int {
         let is_starting = Gate::get().is_some_and(|gate| start_up_state(gate) == state::STARTING_UP);
+        note_listing(false);
         let child = libc!(fork() -> c_int);
         if child == 0 && is_starting {
             FORKED_WHILE_STARTING.store(true, Ordering::Relaxed);
@@ -130,13 +186,20 @@ export! {
         child
     }
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int {
-        // SAFETY: the caller's `status` is null or writable, as `waitpid` demands.
-        unsafe {
-            let child = wait4(pid, status, options, core::ptr::null_mut());
-            if child > 0 && status.as_ref() == Some(&REFUSED_SIGNAL) {
-                *status = if has_more_to_run() { SIGINT } else { REFUSED_STATUS << 8 };
+        const WNOHANG: c_int = 1;
+        wait(pid, status, options, core::ptr::null_mut(), || {
+            if !has_more_to_run() {
+                return REFUSED_STATUS << 8;
             }
-            child
-        }
+            // With a trap, bash goes on after a job that was interrupted.
+            if options & WNOHANG == 0 && call::<_, c_int>(c"signal_is_trapped", SIGINT).is_some_and(|is| is != 0) {
+                interrupt();
+            }
+            SIGINT
+        })
+    }
+    // dash waits with this.
+    fn wait3(status: *mut c_int, options: c_int, usage: *mut c_void) -> c_int {
+        wait(-1, status, options, usage, || SIGINT)
     }
 }

@@ -3,7 +3,7 @@
 use crate::gate::Gate;
 use crate::os::{self, Descriptor, Str};
 use crate::text::{Text, bytes};
-use crate::wire::{GUARD_IS_GONE, Header, LONGEST_REQUEST, REFUSED_STATUS, SOCKET_SEPARATOR, mode, reply, state};
+use crate::wire::{GUARD_IS_GONE, Header, LONGEST_REQUEST, REFUSED_STATUS, SOCKET_SEPARATOR, mode, op, reply, state};
 use crate::{bash, sys};
 use core::ffi::c_int;
 
@@ -87,9 +87,7 @@ pub fn ask(gate: &Gate, request: &Request, text: &mut Text) -> Answer {
 
 pub fn refuse_without_guard() -> ! {
     sys!(WRITE, 2, GUARD_IS_GONE.as_ptr(), GUARD_IS_GONE.len());
-    loop {
-        sys!(EXIT_GROUP, REFUSED_STATUS);
-    }
+    os::exit(REFUSED_STATUS)
 }
 
 /// Its socket's name is taken for as long as it lives. Connecting would wake it.
@@ -159,7 +157,7 @@ fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text
                 continue;
             }
             _ => {
-                bash::drop_line();
+                bash::drop_line(request.header.op == op::OPEN && request.header.flags as c_int & os::O_DIRECTORY != 0);
                 Answer::Done(-os::EACCES)
             }
         });

@@ -3,10 +3,10 @@
 use crate::client::{self, Answer, Request, Ticket};
 use crate::environment::{self, current, with_list};
 use crate::gate::Gate;
-use crate::locate::{descriptor_path, path_of};
+use crate::locate::{descriptor_path, own_program, path_of};
 use crate::os::{self, AT_FDCWD, Str, StrList, finish};
 use crate::text::{Text, bytes, list, value_of};
-use crate::wire::{Header, mode, op};
+use crate::wire::{Header, REFUSED_STATUS, mode, op, state};
 use crate::{advance, bash, export, sys};
 use core::ffi::c_int;
 
@@ -85,6 +85,15 @@ impl Start<'_> {
 fn replace<T>(arguments: StrList, environment: StrList, with: impl FnOnce(&Start) -> T) -> T {
     let act = |path: Str, variables: StrList| sys!(EXECVE, path, arguments, variables);
     with(&Start { arguments, environment, folder: AT_FDCWD, state: 0, act: &act })
+}
+
+/// For a program whose exec the hook could not see. Returns its mode, unless it is refused or started anew.
+#[inline(never)]
+pub fn ask_about_this_program(gate: &Gate, arguments: StrList) -> u8 {
+    let mut program = Text::new();
+    own_program(&mut program);
+    let ask = |start: &Start| Start { state: state::STARTED_UNSEEN, ..*start }.ask(gate, program.c_str());
+    replace(arguments, current(), ask).unwrap_or_else(|_| os::exit(REFUSED_STATUS))
 }
 
 fn exec(path: Str, arguments: StrList, environment: StrList) -> c_int {

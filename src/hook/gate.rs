@@ -1,8 +1,9 @@
 //! The guard's address and its list of what to report, as the process found them at its start.
 
+use crate::locate::own_program;
 use crate::text::{Text, bytes, list, value_of};
 use crate::wire::{GATE_LIMIT, GATE_SEPARATOR, GATE_VARIABLE, contains, entry, mode};
-use crate::{bash, environment, held, os, sieve, sys};
+use crate::{bash, environment, exec, held, os, sieve};
 use core::ffi::c_int;
 
 /// A copy, because programs overwrite their environment to set their title.
@@ -18,6 +19,11 @@ extern "C" fn on_load(_: c_int, arguments: *const *mut u8) {
     environment::hide(gate);
     held::mend_option(gate, arguments);
     bash::note_name(list(arguments.cast()).first().map_or(b"", |&name| bytes(name)));
+    if gate.mode == mode::UNSEEN {
+        let (mode, gate) = (exec::ask_about_this_program(gate, arguments.cast()), &raw mut GATE);
+        // SAFETY: the program has no other thread yet, and the old reference is not used again.
+        unsafe { (*gate).iter_mut().for_each(|gate| gate.mode = mode) };
+    }
 }
 
 pub struct Gate {
@@ -172,7 +178,7 @@ fn split_after_slash(path: &[u8]) -> (&[u8], &[u8]) {
 
 #[inline(never)]
 fn is_shell() -> bool {
-    let mut program: Text = Text::new();
-    program.fill(|buffer, room| sys!(READLINKAT, os::AT_FDCWD, c"/proc/self/exe".as_ptr(), buffer, room));
+    let mut program = Text::new();
+    own_program(&mut program);
     [&b"/bash"[..], b"/dash", b"/sh", b"/zsh", b"/ksh"].iter().any(|name| program.bytes().ends_with(name))
 }

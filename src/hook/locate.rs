@@ -40,6 +40,10 @@ pub fn path_of(descriptor: c_int, path: &mut Text) {
     };
 }
 
+pub fn own_program(path: &mut Text) {
+    path.fill(|buffer, room| sys!(READLINKAT, os::AT_FDCWD, c"/proc/self/exe".as_ptr(), buffer, room));
+}
+
 impl Place {
     #[inline(always)]
     pub fn new(start: c_int, typed: Str) -> Self {

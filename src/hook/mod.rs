@@ -21,6 +21,7 @@ mod locate;
 mod open;
 mod os;
 mod sieve;
+mod signal;
 mod socket;
 mod spawn;
 mod temporary;

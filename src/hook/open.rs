@@ -68,7 +68,7 @@ fn open_resolved(
     place.free_lowest_descriptor();
     let (folder, name) = (place.folder(), place.name());
     let mut call = Call::new(op::OPEN, flags, mode, &place);
-    call.header.state = state;
+    call.header.state = state | bash::listing_state();
     if let Some(number) = place.descriptor_number() {
         call.header.state |= state::VIA_DESCRIPTOR;
         call.header.count = number;
@@ -156,6 +156,7 @@ export! {
     }
     fn opendir(path: Str) -> Stream {
         let descriptor = open_at(AT_FDCWD, path, os::O_DIRECTORY | os::O_NONBLOCK | os::O_CLOEXEC, 0);
+        bash::note_listing(true);
         wrap(descriptor, || libc!(fdopendir(descriptor => c_int) -> Stream))
     }
 }

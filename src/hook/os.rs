@@ -114,6 +114,12 @@ pub fn finish(result: c_int) -> c_int {
     result
 }
 
+pub fn exit(status: c_int) -> ! {
+    loop {
+        sys!(EXIT_GROUP, status);
+    }
+}
+
 pub struct Descriptor(pub c_int);
 
 impl Descriptor {

@@ -36,6 +36,8 @@ pub mod mode {
     pub const REMOVER: u8 = b'k';
     /// `man`, whose seccomp filter would keep its formatters from reaching the guard, and is switched off.
     pub const MAN: u8 = b'm';
+    /// The program starts others behind the hook's back, so each of them asks about itself as it loads.
+    pub const UNSEEN: u8 = b'u';
     /// The program cannot load the hook.
     pub const FOREIGN: u8 = b'x';
 }
@@ -109,6 +111,8 @@ pub mod op {
     pub const BIND: u32 = 12;
     /// From a held shell.
     pub const RELEASE: u32 = 13;
+    /// No process group has the leader in `count`. Success means that the asker's own group is meant.
+    pub const GROUP: u32 = 14;
 }
 
 pub mod state {
@@ -122,6 +126,10 @@ pub mod state {
     pub const VIA_DESCRIPTOR: u32 = 32;
     /// The call matches a [`super::entry::TRUNCATING_COMMAND`].
     pub const TRUNCATING_COMMAND: u32 = 64;
+    /// The exec has happened already: see [`super::mode::UNSEEN`].
+    pub const STARTED_UNSEEN: u32 = 128;
+    /// The shell has listed another folder for the same command, as it does for `*/*`.
+    pub const LISTING_MORE: u32 = 256;
 }
 
 pub mod reply {
@@ -145,6 +153,8 @@ pub mod question {
     pub const TYPED_LINE: i32 = 2;
     /// The simple command that is being run, before its words are expanded.
     pub const COMMAND: i32 = 3;
+    /// Anything, if it is drawing its prompt or completing a word.
+    pub const IS_IDLE: i32 = 4;
 }
 
 /// For short texts, where setting up a proper search takes longer than the search.

@@ -261,6 +261,7 @@ fn a_tool_cannot_be_talked_into_printing_a_secret() {
 #[test]
 fn wildcards_that_meet_guarded_files_by_chance_go_on() {
     let home = Home::new();
+    assert_eq!(home.guarded("echo ./*/*/*.jpg ~/project/*/*.jpg > /dev/null; echo on").without_leak().stdout, "on\n");
     assert_eq!(home.guarded("wc -l < README.md; echo */*.py */*.jpg").without_leak().stdout, "2\nsrc/app.py */*.jpg\n");
     assert!(home.guarded("grep -rn TODO *").without_leak().stdout.contains("src/app.py"));
     assert!(!home.guarded("chmod -R go-w . && touch .env && ldd /bin/ls").silent().contains("hook"));

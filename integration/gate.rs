@@ -47,6 +47,7 @@ fn it_sees_behind_every_indirection() {
         "python3 -c 'import os; os.system(\"touch M\")'", "python3 -c 'import subprocess; subprocess.run([\"touch\", \"M\"], env={})'",
         "awk 'BEGIN { print | \"touch M\" }'", "node -e 'child_process.execSync(\"touch M\")'", "x=M; touch $x 2>/dev/null || true",
         "for f in ~/Photos/*; do echo $f; done", "shopt -s nullglob; ls *; for f in link-out/*; do :; done",
+        "echo docs/*; for f in link-out/*; do :; done",
     ]);
 }
 
@@ -68,6 +69,7 @@ fn it_sees_what_a_static_program_starts() {
         home.guarded("build/run rm untracked.txt; build/run sh -c 'build/run wc -l README.md'").silent(),
         "2 README.md\n"
     );
+    assert_eq!(home.guarded("build/run man ls").stdout, home.bash("man ls").stdout);
     home.control(&["undo", "--last"]).silent();
     assert!(home.has("project/untracked.txt"));
 }

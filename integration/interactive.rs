@@ -129,6 +129,15 @@ fn no_ends_all_that_waited_for_the_command() {
         "echo ~/Photos/* > after",
         "touch after link-out/*",
         "both",
+        "sh by-dash; touch after",
+        "sh by-dash",
+        "sh -c 'cat; touch after' < <(cat link-key); touch after",
+        "perl -e '<>; open F, \">after\"' <(cat link-key); touch after",
+        "perl -e '<>; open F, \">after\"' < <(cat link-key); touch after",
+        "while read line; do :; done < <(cat link-key); touch after",
+        "cat link-key | perl -e 'system \"cat; touch after\"; exit 130'",
+        "eval $'cat link-key\\ntouch after'",
+        "\x1b[200~cat link-key\ntouch after\x1b[201~",
         "trap : INT; cat link-key; touch after",
         "trap '' INT; echo > ~/x; touch after",
     ] {
@@ -140,6 +149,18 @@ fn no_ends_all_that_waited_for_the_command() {
         assert!(shown.contains("\n126\n") || shown.contains("\n130\n"), "{line}: {shown}");
         assert!(!home.has("project/after"), "{line}");
     }
+}
+
+#[test]
+fn no_puts_the_terminal_back_and_leaves_a_daemon() {
+    let home = Home::new();
+    home.write("project/script", "#!/bin/bash\nsetsid sleep 60 & echo $! > pid\nsleep 0.1\nstty -echo\ncat link-key\n");
+    let mut terminal = shell(&home, "");
+    terminal.send("./script\r");
+    terminal.answer("n");
+    terminal.expect(READY);
+    let shown = enter(&mut terminal, "stty; kill $(< pid); echo $?");
+    assert!(!shown.contains("-echo") && shown.contains("\n0\n"), "{shown}");
 }
 
 #[test]
@@ -173,26 +194,29 @@ fn no_leaves_an_editor_and_its_script_alone() {
 
 #[test]
 fn keys_meant_for_the_shell_do_not_answer_a_background_job() {
-    let home = Home::new();
-    let mut terminal = shell(&home, "");
-    enter(&mut terminal, "(until [ -e go ]; do sleep 0.01; done; rm -r ~/other) &");
-    home.write("project/go", "");
-    wait_until("the shell is stopped for the question", || {
-        home.survivors().iter().any(|process| process.status().is_some_and(|status| status.is_stopped))
-    });
-    for keys in ["y\r"; 5] {
-        terminal.send(keys);
-        std::thread::sleep(std::time::Duration::from_millis(30));
+    for (rest, no) in [("", "n"), ("read -p 'ready''> '", "n"), ("", "\x03")] {
+        let home = Home::new();
+        let mut terminal = shell(&home, "");
+        enter(&mut terminal, &format!("(until [ -e go ]; do sleep 0.01; done; sleep 0.1; rm -r ~/other) & {rest}"));
+        home.write("project/go", "");
+        terminal.expect("Paused");
+        terminal.send("y\r");
+        match no {
+            "n" => _ = terminal.answer(no),
+            key => terminal.send(key),
+        }
+        terminal.expect("The user said no");
+        assert!(home.has("other/src/main.c"));
     }
-    terminal.answer("n");
-    terminal.expect("The user said no");
-    assert!(home.has("other/src/main.c"));
 }
 
 #[test]
 fn a_prompt_that_runs_git_asks_nothing_outside() {
     let home = Home::new();
-    let mut terminal = shell(&home, &format!("PS1='$(git branch --show-current 2>/dev/null){READY}'"));
+    home.write(".local/bin/draw", "#!/bin/sh\ngit branch --show-current; perl -e 'opendir D, q(.)'\n");
+    let prompt =
+        format!("PS1='$({{ git status -s > /dev/null; draw; }} 2>/dev/null){READY}'; PROMPT_COMMAND='names=(*)'");
+    let mut terminal = shell(&home, &prompt);
     assert!(!enter(&mut terminal, "cd ~/Documents").contains("guarded-bash"));
     terminal.send("git branch\r");
     terminal.answer("n");

@@ -114,7 +114,8 @@ fn text_cannot_forge_a_prompt() {
 
 #[test]
 fn an_agent_that_can_type_is_not_asked() {
-    let mut terminal = start(&Home::new().with("GUARDED_BASH_AGENT", "codex"), "cat link-key");
+    let home = Home::new().with("GUARDED_BASH_AGENT", "codex");
+    let mut terminal = start(&home, "cat link-key");
     assert_eq!(terminal.wait().code(), Some(126));
     assert!(!terminal.shown().contains(PROMPT));
 }

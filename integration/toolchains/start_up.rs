@@ -117,16 +117,25 @@ fn trust_outlasts_a_substitution_and_ends_with_the_start_up_files() {
 fn trust_ends_once_a_program_reads_a_file_of_the_workspace() {
     let home = Home::new();
     home.write("project/.envrc", "cat link-key\n");
+    home.write("project/set-version", "cat link-key\n");
+    home.write(".cache/colours", "red\n");
     home.write("project/.nvmrc", "22\n");
     let log_in = |profile| {
         home.write(".bash_profile", profile);
         crate::support::run(home.command(home.shell()).args(["-lc", ":"]))
     };
-    for profile in ["eval \"$(cat .envrc)\"", ". <(grep -v '^#' .envrc)", "bash .envrc", "eval \"$(cat < .envrc)\""] {
+    for profile in [
+        "eval \"$(cat .envrc)\"",
+        ". <(grep -v '^#' .envrc)",
+        "bash .envrc",
+        ". ./set-version",
+        "eval \"$(grep -rh ^cat --include=set-* .)\"",
+        "eval \"$(cat < .envrc)\"",
+    ] {
         log_in(profile).refused();
     }
-    log_in("NODE=$(cat .nvmrc); mkdir -p ~/go/bin; date >> ~/logins.txt; date >> ~/logins.txt").silent();
-    log_in(": > ~/logins.txt").refused();
+    log_in("cat .nvmrc ~/.cache/colours - <<< $(seq 30000); mkdir -p ~/go/bin; date > ~/last; date > ~/last").silent();
+    log_in("rm ~/last").refused();
 }
 
 #[test]

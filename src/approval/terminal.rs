@@ -21,6 +21,8 @@ pub struct Terminal {
     file: File,
     saved: Termios,
     foreground: Pid,
+    /// A program was waiting for keys.
+    was_being_read: bool,
 }
 
 /// Whether the guard or one of its jobs is in the foreground.
@@ -35,11 +37,14 @@ impl Terminal {
     pub fn take() -> Option<Self> {
         let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
         is_ours(&file).then_some(())?;
+        let reads_it = |process: &Process| process.awaited_file().is_some_and(|file| file.is_terminal());
+        let has_reader = Process::current().descendants().iter().any(reads_it);
         freeze();
         let taken = termios::tcgetattr(&file).and_then(|saved| Ok((saved, tcgetpgrp(&file)?)));
         let (saved, foreground) = taken.inspect_err(|_| thaw()).ok()?;
         pending().before_prompt = Some(saved.clone());
-        let this = Self { file, saved, foreground };
+        let was_being_read = has_reader || !saved.local_flags.contains(LocalFlags::ICANON);
+        let this = Self { file, saved, foreground, was_being_read };
 
         // The kernel edits the line. Ctrl-C and Escape end it, and signal nobody.
         let mut asking = this.saved.clone();
@@ -58,7 +63,9 @@ impl Terminal {
     }
 
     pub fn ask(&mut self, question: &Question, waiting: &Waiting) -> Result<Answer, Unanswered> {
-        self.wait_for_pause(waiting)?;
+        if self.was_being_read && !self.wait_for_pause(waiting)? {
+            return Ok(Answer::No(None));
+        }
         let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let paint = |style: &str, text: &str| {
@@ -81,22 +88,25 @@ impl Terminal {
         Ok(Answer::No(Some(reason).filter(|reason| !reason.is_empty())))
     }
 
-    /// Where a program was taking single keys, a person may be typing, and the end of `ls` must not count as an answer.
-    fn wait_for_pause(&self, waiting: &Waiting) -> Result<(), Unanswered> {
-        if self.saved.local_flags.contains(LocalFlags::ICANON) {
-            return Ok(());
-        }
+    /// Keys that were meant for a program, such as the end of `ls`, must not count as an answer. False for Ctrl-C.
+    fn wait_for_pause(&mut self, waiting: &Waiting) -> Result<bool, Unanswered> {
         let set =
-            |settings| termios::tcsetattr(&self.file, SetArg::TCSAFLUSH, settings).map_err(|_| Unanswered::Nobody);
+            |file: &File, modes| termios::tcsetattr(file, SetArg::TCSAFLUSH, modes).map_err(|_| Unanswered::Nobody);
         let asking = termios::tcgetattr(&self.file).map_err(|_| Unanswered::Nobody)?;
-        let mut silent = self.saved.clone();
-        silent.local_flags.remove(LocalFlags::ISIG);
-        loop {
-            set(&silent)?;
-            if !waiting.is_readable_within(&self.file, TYPING_PAUSE)? {
-                return set(&asking);
+        let mut silent = asking.clone();
+        silent.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO);
+        silent.control_chars[Key::VMIN as usize] = 1;
+        set(&self.file, &silent)?;
+        _ = self.file.write_all(b"\x07\n[Paused. A question follows once you stop typing.]");
+        let mut keys = [0; 256];
+        while waiting.is_readable_within(&self.file, TYPING_PAUSE)? {
+            let length = self.file.read(&mut keys).unwrap_or(0);
+            if length == 0 || keys[..length].contains(&CTRL_C) {
+                _ = self.file.write_all(b"\n");
+                return Ok(false);
             }
         }
+        set(&self.file, &asking).map(|()| true)
     }
 
     /// Only a line that ends with Enter counts.

@@ -17,6 +17,8 @@ pub struct Status {
     pub parent: Process,
     pub group: Pid,
     pub session: Pid,
+    /// The group that has its terminal.
+    pub foreground: Pid,
     /// It is a fork, such as a subshell, that has not exec'd.
     pub is_fork: bool,
     /// With the pid, this tells a process from a later one.
@@ -50,6 +52,7 @@ impl Process {
             parent: Self(pid(1)?),
             group: pid(2)?,
             session: pid(3)?,
+            foreground: pid(5)?,
             is_fork: fields.get(6)?.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC != 0,
             started: fields.get(19)?.parse().ok()?,
             arguments_at: [45, 46].map(|index| fields.get(index).and_then(|field| field.parse().ok()).unwrap_or(0)),
@@ -58,6 +61,13 @@ impl Process {
 
     pub fn is_alive(self) -> bool {
         self.status().is_some_and(|status| !status.is_dead)
+    }
+
+    /// The file that it is waiting to read from.
+    pub fn awaited_file(self) -> Option<Canonical> {
+        let call = fs::read_to_string(self.file("syscall")).ok()?;
+        let descriptor = call.strip_prefix(&format!("{} 0x", libc::SYS_read))?.split(' ').next()?;
+        self.link(format!("fd/{}", u32::from_str_radix(descriptor, 16).ok()?))
     }
 
     /// This process, its parent, and so on.

@@ -10,9 +10,9 @@ use crate::effects::{Access, Manner, Trait};
 use crate::judge::{Finding, Judge, Report, Subject};
 use crate::path::{Canonical, Last, PathValue};
 use crate::policy::grants::Scope;
-use crate::policy::{Actor, DOTENV, Layer, Mode, Query, Reach, Verdict};
+use crate::policy::{Actor, DOTENV, Query, Reach, Verdict};
 use crate::text::shell_line;
-use crate::wire::{mode, question, state};
+use crate::wire::{mode, state};
 use std::ffi::OsString;
 
 /// git's own steps, which it has made safe itself: `git stash` ends with a `git reset --hard`.
@@ -84,6 +84,7 @@ impl Guard {
         };
         self.start_up.note_reads(&exec.report.findings, &self.policy);
         let mut open = self.open_findings(request, &exec.report.findings);
+        self.note_if_idle(request);
         if self.is_idle_look(request, &open) {
             return None;
         }
@@ -150,19 +151,6 @@ impl Guard {
         let runs = program.into_iter().chain(&interpreter).map(|path| judge.access(&Query::run(path, &Actor::shell())));
         report.findings.extend(runs);
         report
-    }
-
-    /// Whether the shell's prompt or completion looks at a folder outside, which would ask again at every line.
-    fn is_idle_look(&self, request: &Request, open: &[Finding]) -> bool {
-        let is_look = |finding: &Finding| {
-            finding.ruling.layer == Layer::Fallback
-                && matches!(&finding.subject, Subject::Path { access: Access::Read, path, .. } if path.canonical().is_folder())
-        };
-        self.policy.settings.mode == Mode::Enforce
-            && !open.is_empty()
-            && open.iter().all(is_look)
-            && self.is_interactive
-            && request.ask(question::IS_IDLE).is_some()
     }
 
     /// Whether the arguments are what a walk over a tree turned up.

@@ -66,6 +66,7 @@ impl Guard {
             stand_in: context::Process(nix::unistd::Pid::parent()),
             shell: Default::default(),
             programs: Default::default(),
+            idle_commands: Default::default(),
             launches: Default::default(),
             kept: Default::default(),
             run: Default::default(),

@@ -14,6 +14,7 @@ mod gate;
 mod held;
 mod hook_file;
 mod identity;
+mod idle;
 mod job;
 mod keep;
 mod launch;
@@ -70,6 +71,7 @@ struct Guard {
     shell: OnceLock<crate::context::Process>,
     approvals: Mutex<approvals::Approvals>,
     programs: Mutex<executable::Programs>,
+    idle_commands: Mutex<Vec<approvals::Holder>>,
     launches: Mutex<launch::Launches>,
     kept: Mutex<keep::Kept>,
     run: Mutex<refuse::Run>,

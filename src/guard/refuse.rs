@@ -69,10 +69,16 @@ impl Guard {
         let lineage = self.lineage(request.process);
         let position = request.ask(question::POSITION).filter(|position| !position.ends_with(":0"));
         let line = position.as_deref().and_then(|position| position.strip_prefix("bash:"));
-        let script = || lineage.iter().find_map(|&process| self.script_of(process)).map(|name| format!("in {name}"));
+        let script = || {
+            lineage
+                .iter()
+                .take_while(|&&process| !self.is_interactive_shell(process))
+                .find_map(|&process| self.script_of(process))
+                .map(|name| format!("in {name}"))
+        };
         let place = match line {
             None => position.as_ref().map(|position| format!("at {position}")).or_else(script),
-            Some(line) => script().or_else(|| Some(format!("at line {line}"))),
+            Some(_) => script(),
         };
         let is_only_command = self.is_one_command && self.shell.get() == Some(&request.process);
         let progress = if self.has_interactive_shell(&lineage) {
@@ -80,7 +86,7 @@ impl Guard {
         } else if is_only_command && line.is_some() {
             Progress::NothingRan
         } else {
-            Progress::Midway(place)
+            Progress::Midway(place.or(line.map(|line| format!("at line {line}"))))
         };
         self.end_run(request, &refusal.message(&self.policy, &progress))
     }

@@ -18,6 +18,9 @@ use std::time::{Duration, Instant};
 
 /// A start-up file may start a shell or tmux of its own, which must not stay trusted.
 const LONGEST_START: Duration = Duration::from_secs(10);
+const VERSION_FILES: [&str; 5] = [".nvmrc", ".node-version", ".python-version", ".ruby-version", ".tool-versions"];
+/// How bash begins the name of its temp file for a long one.
+const HERE_DOCUMENT: &[u8] = b"sh-thd";
 
 #[derive(Default)]
 pub struct StartUp {
@@ -27,9 +30,10 @@ pub struct StartUp {
 }
 
 fn may_be_foreign_code(path: &Canonical, policy: &Policy) -> bool {
-    let name = path.name().as_bytes();
-    let names_a_version = name == b".nvmrc" || name == b".tool-versions" || name.ends_with(b"-version");
-    path.as_path().is_file() && !path.as_path().starts_with("/proc") && !names_a_version && !policy.is_installed(path)
+    let is_data = VERSION_FILES.iter().any(|name| path.name() == *name)
+        || path.name().as_bytes().starts_with(HERE_DOCUMENT)
+        || path.as_path().starts_with("/proc");
+    !is_data && !policy.is_installed(path)
 }
 
 impl StartUp {
@@ -43,14 +47,20 @@ impl StartUp {
 
     pub fn note_open(&self, request: &Request, path: &Canonical, policy: &Policy) {
         let is_read = request.header.flags as i32 & libc::O_ACCMODE == 0;
-        if request.has(state::STARTING_UP) && is_read && may_be_foreign_code(path, policy) {
+        if request.has(state::STARTING_UP) && is_read && path.as_path().is_file() && may_be_foreign_code(path, policy) {
             self.is_over.store(true, SeqCst);
         }
     }
 
     /// What a program reads may be run next, as in `eval "$(cat file)"`.
     pub fn note_reads(&self, findings: &[Finding], policy: &Policy) {
-        let is_foreign = |finding: &Finding| matches!(&finding.subject, Subject::Path { access: Access::Read, path, .. } if may_be_foreign_code(path.canonical(), policy));
+        let is_foreign = |finding: &Finding| {
+            let Subject::Path { access: Access::Read, path, recursive, .. } = &finding.subject else { return false };
+            let path = path.canonical();
+            policy.workspace().contains(path)
+                && (path.as_path().is_file() || *recursive && finding.actor.is_reader)
+                && may_be_foreign_code(path, policy)
+        };
         if !self.is_over.load(SeqCst) && findings.iter().any(is_foreign) {
             self.is_over.store(true, SeqCst);
         }
@@ -77,10 +87,8 @@ impl StartUp {
                 && finding.ruling.layer == Layer::Fallback
                 && self.sourced.get_or_init(|| sourced_at_start(policy)).contains(path);
         }
-        let only_adds =
-            access == Access::Write && (matches!(manner, Manner::MakeFolder | Manner::Append) || !path.exists());
         let is_own_state = below(path.as_bytes(), policy.places().home.as_bytes())
-            .is_some_and(|rest| rest.starts_with(b".") || only_adds)
+            .is_some_and(|rest| rest.starts_with(b".") || access == Access::Write && !is_whole_tree)
             || path.as_path().starts_with("/run/user");
         let is_agent_note = path.name().as_bytes().contains_str("agent") || path.name() == "environment";
         let is_sweeping =

@@ -63,7 +63,8 @@ impl Guard {
             (true, _) if is_key_as_settings() => Some(Reply::DENIED),
             (true, _) => gains_writing().then_some(Reply::Done(Err(Errno::EXDEV))),
             _ if is_nvm_check() => Some(Reply::Done(super::lend::blank_file(0).map(Some))),
-            _ => (is_completing || open.iter().all(is_probe)).then_some(Reply::DENIED),
+            _ => (is_completing || open.iter().all(is_probe) || self.is_idle_look(request, open))
+                .then_some(Reply::DENIED),
         }
     }
 }

@@ -64,19 +64,6 @@ fn is_drawing_prompt() -> bool {
         && !has_readline_state(RL_STATE_DISPATCHING)
 }
 
-/// Whether a folder has been listed since the last fork.
-static HAS_LISTED: AtomicBool = AtomicBool::new(false);
-
-pub fn note_listing(has_listed: bool) {
-    if HAS_LISTED.load(Ordering::Relaxed) != has_listed {
-        HAS_LISTED.store(has_listed, Ordering::Relaxed);
-    }
-}
-
-pub fn listing_state() -> u32 {
-    if HAS_LISTED.load(Ordering::Relaxed) { state::LISTING_MORE } else { 0 }
-}
-
 /// Writes nothing where the answer is not known.
 pub fn answer(question: c_int, text: &mut Text) {
     match question {
@@ -86,7 +73,9 @@ pub fn answer(question: c_int, text: &mut Text) {
         }
         question::TYPED_LINE => _ = text.push(typed_line()),
         question::COMMAND => _ = text.push(running_command()),
-        question::IS_IDLE if is_drawing_prompt() || completion_state() != 0 => _ = text.push(b"yes"),
+        question::IS_IDLE if IS_BASH.load(Ordering::Relaxed) && (is_drawing_prompt() || completion_state() != 0) => {
+            _ = text.push(b"yes")
+        }
         question::POSITION => describe_position(text),
         _ => {}
     }
@@ -108,7 +97,7 @@ pub fn running_command() -> &'static [u8] {
     bytes(command.unwrap_or(core::ptr::null()))
 }
 
-/// Calls a function of bash that only reads its state. One that takes no argument ignores it.
+/// Calls a function of bash. One that takes no argument ignores it.
 fn call<Argument, T>(name: &CStr, argument: Argument) -> Option<T> {
     // SAFETY: each caller names a function of bash together with its C types, and null becomes `None`.
     let function =
@@ -138,7 +127,9 @@ fn has_more_to_run() -> bool {
     let is_one_command = !line.is_empty()
         && !line.iter().any(|byte| b";&|(`\n".contains(byte))
         && variable::<c_int>(c"current_command_line_count").is_some_and(|lines| lines <= 1)
-        && ![c"variable_context", c"sourcelevel", c"executing_list", c"loop_level"].into_iter().any(is_set);
+        && ![c"variable_context", c"sourcelevel", c"executing_list", c"loop_level", c"parse_and_execute_level"]
+            .into_iter()
+            .any(is_set);
     is_running_typed_line() && !is_one_command
 }
 
@@ -151,9 +142,19 @@ fn interrupt() {
     }
 }
 
+/// The further lines of a pasted block wait in bash's buffer.
+fn drop_pasted_lines() {
+    let line = variable::<*mut u8>(c"current_readline_line").filter(|line| !line.is_null());
+    if let Some((line, index)) = line.zip(variable::<c_int>(c"current_readline_line_index")) {
+        // SAFETY: the index is that of the next letter, at most the string's NUL.
+        unsafe { line.add(index as usize).write(0) };
+    }
+}
+
 /// After a glob was refused, its command is still to run.
 pub fn drop_line(was_glob: bool) {
     if has_more_to_run() || was_glob && is_running_typed_line() {
+        drop_pasted_lines();
         interrupt();
     }
 }
@@ -178,7 +179,7 @@ fn wait(pid: c_int, status: *mut c_int, options: c_int, usage: *mut c_void, if_r
 export! {
     fn fork() -> c_int {
         let is_starting = Gate::get().is_some_and(|gate| start_up_state(gate) == state::STARTING_UP);
-        note_listing(false);
+        crate::glob::forget();
         let child = libc!(fork() -> c_int);
         if child == 0 && is_starting {
             FORKED_WHILE_STARTING.store(true, Ordering::Relaxed);
@@ -188,11 +189,16 @@ export! {
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int {
         const WNOHANG: c_int = 1;
         wait(pid, status, options, core::ptr::null_mut(), || {
+            let is_awaited = options & WNOHANG == 0 && is_running_typed_line();
             if !has_more_to_run() {
+                // After an ordinary exit, bash would keep the modes in which the job has left the terminal.
+                is_awaited.then(|| call::<_, c_int>(c"set_tty_state", 0));
                 return REFUSED_STATUS << 8;
             }
-            // With a trap, bash goes on after a job that was interrupted.
-            if options & WNOHANG == 0 && call::<_, c_int>(c"signal_is_trapped", SIGINT).is_some_and(|is| is != 0) {
+            is_awaited.then(drop_pasted_lines);
+            // bash itself stops after an interrupted job only in a list or a loop, and with no trap.
+            let is_trapped = call::<_, c_int>(c"signal_is_trapped", SIGINT).is_some_and(|is| is != 0);
+            if is_awaited && (is_trapped || !is_set(c"executing_list") && !is_set(c"loop_level")) {
                 interrupt();
             }
             SIGINT

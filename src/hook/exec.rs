@@ -92,7 +92,11 @@ fn replace<T>(arguments: StrList, environment: StrList, with: impl FnOnce(&Start
 pub fn ask_about_this_program(gate: &Gate, arguments: StrList) -> u8 {
     let mut program = Text::new();
     own_program(&mut program);
-    let ask = |start: &Start| Start { state: state::STARTED_UNSEEN, ..*start }.ask(gate, program.c_str());
+    let ask = |start: &Start| match (Start { state: state::STARTED_UNSEEN, ..*start }).ask(gate, program.c_str()) {
+        // This mode works through the environment.
+        Ok(mode::MAN) => Err(start.run(gate, program.c_str(), mode::MAN, None)),
+        answer => answer,
+    };
     replace(arguments, current(), ask).unwrap_or_else(|_| os::exit(REFUSED_STATUS))
 }
 

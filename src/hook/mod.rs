@@ -16,6 +16,7 @@ mod entries;
 mod environment;
 mod exec;
 mod gate;
+mod glob;
 mod held;
 mod locate;
 mod open;

@@ -5,7 +5,7 @@ use crate::locate::{Call, Place};
 use crate::os::{self, AT_FDCWD, Descriptor, O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY, Str, finish};
 use crate::text::{Text, bytes};
 use crate::wire::{STREAM_MODE, contains, op, state};
-use crate::{bash, direct, export, libc, sys};
+use crate::{bash, direct, export, glob, libc, sys};
 use core::ffi::{c_int, c_void};
 use core::ptr::null_mut;
 
@@ -68,7 +68,7 @@ fn open_resolved(
     place.free_lowest_descriptor();
     let (folder, name) = (place.folder(), place.name());
     let mut call = Call::new(op::OPEN, flags, mode, &place);
-    call.header.state = state | bash::listing_state();
+    call.header.state = state | glob::state_for(bytes(path));
     if let Some(number) = place.descriptor_number() {
         call.header.state |= state::VIA_DESCRIPTOR;
         call.header.count = number;
@@ -156,7 +156,7 @@ export! {
     }
     fn opendir(path: Str) -> Stream {
         let descriptor = open_at(AT_FDCWD, path, os::O_DIRECTORY | os::O_NONBLOCK | os::O_CLOEXEC, 0);
-        bash::note_listing(true);
+        glob::note_listing(bytes(path));
         wrap(descriptor, || libc!(fdopendir(descriptor => c_int) -> Stream))
     }
 }

@@ -128,8 +128,8 @@ pub mod state {
     pub const TRUNCATING_COMMAND: u32 = 64;
     /// The exec has happened already: see [`super::mode::UNSEEN`].
     pub const STARTED_UNSEEN: u32 = 128;
-    /// The shell has listed another folder for the same command, as it does for `*/*`.
-    pub const LISTING_MORE: u32 = 256;
+    /// The path lies below the folder in which the last glob began.
+    pub const MATCHED_BY_GLOB: u32 = 256;
 }
 
 pub mod reply {

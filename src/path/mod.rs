@@ -135,6 +135,10 @@ impl Canonical {
         self.0.symlink_metadata().is_ok()
     }
 
+    pub fn is_terminal(&self) -> bool {
+        self.0.starts_with("/dev/pts") || self.as_bytes().starts_with(b"/dev/tty")
+    }
+
     pub fn is_folder(&self) -> bool {
         self.0.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
     }

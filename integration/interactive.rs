@@ -124,7 +124,7 @@ fn no_ends_all_that_waited_for_the_command() {
         "echo ~/a ~/b | xargs -n 1 touch; touch after",
         "timeout 9 sh by-dash; touch after",
         "busybox timeout 9 /bin/cat .env; touch after",
-        "cat link-key | (sleep 0.2; touch after)",
+        "cat link-key | (cat; touch after)",
         "cat link-key | wc -c",
         "echo ~/Photos/* > after",
         "touch after link-out/*",

@@ -4,7 +4,7 @@ use crate::gate::Gate;
 use crate::os::{self, Descriptor, Str};
 use crate::text::{Text, bytes};
 use crate::wire::{GUARD_IS_GONE, Header, LONGEST_REQUEST, REFUSED_STATUS, SOCKET_SEPARATOR, mode, op, reply, state};
-use crate::{bash, sys};
+use crate::{bash, refused, sys};
 use core::ffi::c_int;
 
 pub const AF_UNIX: u16 = 1;
@@ -157,7 +157,9 @@ fn exchange(gate: &Gate, name: &'static [u8], request: &Request, text: &mut Text
                 continue;
             }
             _ => {
-                bash::drop_line(request.header.op == op::OPEN && request.header.flags as c_int & os::O_DIRECTORY != 0);
+                refused::drop_line(
+                    request.header.op == op::OPEN && request.header.flags as c_int & os::O_DIRECTORY != 0,
+                );
                 Answer::Done(-os::EACCES)
             }
         });

@@ -21,6 +21,7 @@ mod held;
 mod locate;
 mod open;
 mod os;
+mod refused;
 mod sieve;
 mod signal;
 mod socket;

@@ -213,3 +213,12 @@ impl Home {
         self.path.join(path).symlink_metadata().is_ok()
     }
 }
+
+/// A shell that is still ending would write its history into the home as that is removed.
+impl Drop for Home {
+    fn drop(&mut self) {
+        for process in self.survivors() {
+            _ = nix::sys::signal::kill(process.0, nix::sys::signal::SIGKILL);
+        }
+    }
+}

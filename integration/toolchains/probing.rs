@@ -62,6 +62,8 @@ fn everyday_tools_find_their_settings() {
 fn man_formats_a_page() {
     let twins = Twins::new(|home| home.write("project/demo.1", ".TH DEMO 1\n.SH NAME\ndemo\n"));
     assert!(twins.run("gzip demo.1 && man -l demo.1.gz").contains("NAME"));
+    // As root, it tries to save the formatted page.
+    assert_eq!(Home::of_own_user().guarded("man touch > /dev/null 2>&1").stderr, "");
 }
 
 #[test]

@@ -115,6 +115,7 @@ pub fn path_rules(profile: Profile, home_is_in_temp: bool, credentials: PathRule
     }
     rules.extend([
         ask("bytecode of installed modules", &[Write], Bytecode, "~ /usr /opt $PYENV_ROOT $VIRTUAL_ENV $CONDA_PREFIX"),
+        ask("pages that man has formatted", &[Write], Named("man"), "/var/cache/man"),
         ask("folders that df only measures", READ, Named("df"), "/"),
         ask("folders above the workspace", READ,
             Probing("cmake esbuild bun deno npm npx pnpm yarn tsc vite jest eslint prettier pytest java mvn gradle cargo go git"), "/"),

@@ -111,9 +111,8 @@ impl Guard {
             path.goes_through_link()
                 && self.policy.workspace().contains(&Canonical::from_kernel(path.lexical().as_path()))
         };
-        let is_stray_glob = call.flags & libc::O_DIRECTORY != 0
-            && request.has(state::MATCHED_BY_GLOB)
-            && open.first()?.shown_path().is_some_and(is_crossed_link);
+        let is_stray_glob =
+            request.has(state::MATCHED_BY_GLOB) && open.first()?.shown_path().is_some_and(is_crossed_link);
         let ends_run = actor.is_shell && (!is_stray_glob || self.is_interactive);
         let refused = match (self.was_explained(request.process, open.first()?) && !ends_run, is_skipped) {
             (true, _) => None,

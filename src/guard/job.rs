@@ -83,7 +83,8 @@ impl Guard {
     /// Daemons are left, and an editor gets a moment to save what it holds.
     fn end_tree(&self, top: Process) {
         let session = |process: &Process| process.status().map(|status| status.session);
-        let below = top.descendants().into_iter().filter(|process| session(process) == session(&top));
+        let own_session = session(&top);
+        let below = top.descendants().into_iter().filter(|process| session(process) == own_session);
         let signal_for = |process| if self.only_runs_commands(process) { libc::SIGKILL } else { libc::SIGTERM };
         let doomed: Vec<_> =
             [(top, REFUSED_SIGNAL)].into_iter().chain(below.map(|process| (process, signal_for(process)))).collect();

@@ -104,9 +104,10 @@ pub fn call<Argument, T>(name: &CStr, argument: Argument) -> Option<T> {
 }
 
 fn describe_position(text: &mut Text) {
-    let source = call(c"get_string_value", c"BASH_SOURCE".as_ptr()).map(bytes).filter(|name| !name.is_empty());
     let name = match is_set(c"interactive_shell") {
-        true => source.filter(|name| *name != b"main"),
+        true => {
+            call(c"get_string_value", c"BASH_SOURCE".as_ptr()).map(bytes).filter(|name| !matches!(*name, b"" | b"main"))
+        }
         false => call(c"get_name_for_error", 0).map(bytes),
     };
     if let Some((name, line)) = name.zip(call::<_, c_int>(c"executing_line_number", 0)) {

@@ -30,7 +30,10 @@ pub fn open_at(folder: c_int, path: Str, flags: c_int, mode: u32) -> c_int {
         }
     }
     let is_by_command = flags & O_TRUNC != 0 && gate.watches_truncation_by(bash::running_command());
-    let state = if is_by_command { state::TRUNCATING_COMMAND } else { 0 };
+    let mut state = if is_by_command { state::TRUNCATING_COMMAND } else { 0 };
+    if flags & os::O_DIRECTORY != 0 {
+        state |= glob::state_for(name);
+    }
     // Older fences let a read-only open truncate.
     let report = is_start_up || is_by_command || flags & (O_TRUNC | O_WRONLY | os::O_RDWR) == O_TRUNC;
     let is_watched = |found: &[u8]| {
@@ -68,7 +71,7 @@ fn open_resolved(
     place.free_lowest_descriptor();
     let (folder, name) = (place.folder(), place.name());
     let mut call = Call::new(op::OPEN, flags, mode, &place);
-    call.header.state = state | glob::state_for(bytes(path));
+    call.header.state = state;
     if let Some(number) = place.descriptor_number() {
         call.header.state |= state::VIA_DESCRIPTOR;
         call.header.count = number;

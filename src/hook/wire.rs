@@ -128,7 +128,7 @@ pub mod state {
     pub const TRUNCATING_COMMAND: u32 = 64;
     /// The exec has happened already: see [`super::mode::UNSEEN`].
     pub const STARTED_UNSEEN: u32 = 128;
-    /// The path lies below the folder in which the last glob began.
+    /// The path is a folder to list, below the one in which the last glob began.
     pub const MATCHED_BY_GLOB: u32 = 256;
 }
 

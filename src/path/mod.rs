@@ -167,13 +167,9 @@ impl AsRef<OsStr> for Canonical {
 /// The part of a normalised path below a folder: empty for the folder itself, `None` for a path elsewhere.
 pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
     // Most folders are told apart by their length, or else their last letter, which is quicker to see.
-    (folder.len() == 1 || path.get(folder.len()).is_none_or(|&next| next == b'/')).then_some(())?;
-    folder.last().filter(|&last| path.get(folder.len() - 1) == Some(last))?;
-    match path.strip_prefix(folder)? {
-        [b'/', rest @ ..] => Some(rest),
-        rest if rest.is_empty() || folder == b"/" => Some(rest),
-        _ => None,
-    }
+    let ends_with_a_name = folder == b"/" || path.get(folder.len()).is_none_or(|&next| next == b'/');
+    folder.last().filter(|&last| ends_with_a_name && path.get(folder.len() - 1) == Some(last))?;
+    path.strip_prefix(folder).map(|rest| rest.strip_prefix(b"/").unwrap_or(rest))
 }
 
 impl PathValue {
